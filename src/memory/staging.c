@@ -12,7 +12,8 @@ enum {
     /* A query costs a quarter of a small upload, so this many small blocks may await one together. */
     UNPOLLED_BLOCKS = 16,
     UNPOLLED_BLOCK_BYTES = 64 << 10,
-    MOST_SCANNED = 8 /* of a user's own blocks, so that a long backlog costs no more than a short one */
+    MOST_SCANNED = 8, /* of a user's own blocks, so that a long backlog costs no more than a short one */
+    LANES = 61,       /* a prime, so that streams whose ids rise in even steps share none */
 };
 
 typedef struct tow__account {
@@ -27,6 +28,8 @@ typedef struct staging_lane {
     _Alignas(TOW__CACHE_LINE) tow__freed freed;
     tow__lock lock;
     tow__account *accounts;
+    tow__gauge account_count;
+    tow__gauge reuses; /* of a block by its own user, which the pool does not see */
 } staging_lane;
 
 struct tow__staging {
@@ -34,8 +37,7 @@ struct tow__staging {
     uint64_t limit;
     tow__gauge bytes;
     tow__gauge peak_bytes;
-    tow__gauge reuses; /* of a pending block by its own user, which the pool does not see */
-    staging_lane lanes[TOW__SHARDS];
+    staging_lane lanes[LANES];
 };
 
 typedef struct staging_request {
@@ -64,12 +66,13 @@ static void close_empty_accounts(staging_lane *lane) {
         } else {
             *link = account->next;
             tow__heap_free(account);
+            tow__gauge_subtract(&lane->account_count, 1);
         }
     }
 }
 
 void tow__staging_destroy(tow__staging *staging) {
-    for (uint32_t i = 0; staging && i < TOW__SHARDS; i++)
+    for (uint32_t i = 0; staging && i < LANES; i++)
         close_empty_accounts(&staging->lanes[i]);
     tow__heap_free(staging);
 }
@@ -81,14 +84,17 @@ static void receive_freed(staging_lane *lane) {
     }
 }
 
-/* One user's blocks finish in about the order of their frees, so this stops at the first that has not. */
-static void retire_idle(tow__staging *staging, tow__account *account, tow__progress *progress) {
-    /* If a late one has finished, the earlier ones need no query of their own. */
+/* If a late block has finished, the earlier ones need no query of their own. */
+static void poll_late(const tow__staging *staging, const tow__account *account, tow__progress *progress) {
     tow__block *late = account->pending.count >= UNPOLLED_BLOCKS ? account->pending.newest : NULL;
     for (int i = 0; late && i < UNPOLLED_BLOCKS / 4; i++)
         late = late->older;
     if (late)
         (void)tow__progress_note(progress, staging->pool->runtime, tow__tracker_poll(&late->buffer.tracker));
+}
+
+/* One user's blocks finish in about the order of their frees, so this stops at the first that has not. */
+static void retire_idle(tow__staging *staging, tow__account *account, tow__progress *progress) {
     for (tow__block *block; (block = account->pending.oldest);) {
         if (!tow__progress_note(progress, staging->pool->runtime, tow__tracker_poll(&block->buffer.tracker)))
             break;
@@ -103,11 +109,15 @@ static void retire_idle(tow__staging *staging, tow__account *account, tow__progr
 void tow__staging_poll(tow__staging *staging, tow__progress *progress) {
     if (tow__gauge_read(&staging->bytes) == 0)
         return;
-    for (staging_lane *lane = staging->lanes; lane < staging->lanes + TOW__SHARDS; lane++) {
+    for (staging_lane *lane = staging->lanes; lane < staging->lanes + LANES; lane++) {
+        if (tow__gauge_read(&lane->account_count) == 0)
+            continue;
         tow__lock_acquire(&lane->lock);
         receive_freed(lane);
-        for (tow__account *account = lane->accounts; account; account = account->next)
+        for (tow__account *account = lane->accounts; account; account = account->next) {
+            poll_late(staging, account, progress);
             retire_idle(staging, account, progress);
+        }
         close_empty_accounts(lane);
         tow__lock_release(&lane->lock);
     }
@@ -116,8 +126,11 @@ void tow__staging_poll(tow__staging *staging, tow__progress *progress) {
 void tow__staging_describe(const tow__staging *staging, tow_pool_info *info) {
     info->staging_bytes = tow__gauge_read(&staging->bytes);
     info->staging_peak_bytes = tow__gauge_read(&staging->peak_bytes);
-    info->cache_hits += tow__gauge_read(&staging->reuses);
-    info->allocations += tow__gauge_read(&staging->reuses);
+    for (const staging_lane *lane = staging->lanes; lane < staging->lanes + LANES; lane++) {
+        uint64_t reuses = tow__gauge_read(&lane->reuses);
+        info->cache_hits += reuses;
+        info->allocations += reuses;
+    }
 }
 
 static tow__account *open_account(const staging_request *request) {
@@ -132,21 +145,47 @@ static tow__account *open_account(const staging_request *request) {
             return NULL;
         *account = (tow__account){.user = request->user, .next = lane->accounts};
         lane->accounts = account;
+        tow__gauge_add(&lane->account_count, 1);
     }
     account->cache = request->cache;
     return account;
 }
 
-static tow__block *take_own(tow__staging *staging, tow__account *account, uint64_t capacity) {
+static tow__block *reuse(staging_lane *lane, tow__account *account, tow__block *block) {
+    tow__blocks_remove(&account->pending, block);
+    tow__gauge_add(&lane->reuses, 1);
+    return block;
+}
+
+static tow__block *take_own(staging_lane *lane, tow__account *account, uint64_t capacity) {
     tow__block *block = account->pending.newest;
-    for (int i = 0; block && i < MOST_SCANNED; i++, block = block->older) {
-        if (block->capacity >= capacity) {
-            tow__blocks_remove(&account->pending, block);
-            atomic_fetch_add_explicit(&staging->reuses, 1, memory_order_relaxed);
-            return block;
-        }
-    }
+    for (int i = 0; block && i < MOST_SCANNED; i++, block = block->older)
+        if (block->capacity >= capacity)
+            return reuse(lane, account, block);
     return NULL;
+}
+
+/* The user's oldest block, if it is known to be idle and has just the size. */
+static tow__block *take_own_idle(const staging_request *request, tow__account *account) {
+    tow__block *block = account->pending.oldest;
+    if (!block || block->capacity != request->most ||
+        tow__tracker_would_wait(&block->buffer.tracker, TOW_HOST))
+        return NULL;
+    return reuse(request->lane, account, block);
+}
+
+/* A run of small uploads goes round a few blocks that stay charged, and so touches nothing that other users
+ * do. */
+static tow__block *take_own_small(const staging_request *request, tow__account *account,
+                                  tow__progress *progress) {
+    tow__block *block = take_own_idle(request, account);
+    if (block || account->pending.count < UNPOLLED_BLOCKS)
+        return block;
+    poll_late(request->staging, account, progress);
+    block = take_own_idle(request, account);
+    if (!block)
+        retire_idle(request->staging, account, progress);
+    return block;
 }
 
 /* The size of a new block for this user, or 0 if it should not have one. It gets what fits in half of what
@@ -206,18 +245,22 @@ static tow_status try_take(const staging_request *request, bool polled, tow__blo
     receive_freed(request->lane);
     tow__account *account = open_account(request);
     if (account && !host_first)
-        block = take_own(request->staging, account, request->most);
+        block = take_own(request->lane, account, request->most);
     bool is_small = host_first && request->most <= UNPOLLED_BLOCK_BYTES && !polled;
+    if (account && is_small)
+        block = take_own_small(request, account, &progress);
     if (account && !block) {
-        if (!is_small || account->pending.count >= UNPOLLED_BLOCKS)
+        if (!is_small) {
+            poll_late(request->staging, account, &progress);
             retire_idle(request->staging, account, &progress);
+        }
         capacity = progress.status == TOW_OK ? fair_capacity(request, account) : 0;
         if (!polled && capacity < request->most)
             capacity = 0;
         /* A block of its own beats a new one that is no larger, unless the host would wait for it. */
         bool own_will_do = !host_first || (capacity < request->most && may_hold_host);
         if (polled && own_will_do)
-            block = take_own(request->staging, account, capacity > 0 ? capacity : request->least);
+            block = take_own(request->lane, account, capacity > 0 ? capacity : request->least);
         if (block || !charge(request->staging, account, capacity))
             capacity = 0;
     }
@@ -288,7 +331,7 @@ tow_status tow__staging_take(tow_runtime *runtime, tow_memory memory, int32_t de
     };
     if (!request.cache)
         return TOW_ERROR_OUT_OF_MEMORY;
-    request.lane = &pool->staging->lanes[request.user % TOW__SHARDS];
+    request.lane = &pool->staging->lanes[request.user % LANES];
 
     tow__block *block = NULL;
     tow_status status = try_take(&request, false, &block);
