@@ -18,6 +18,11 @@
 /* A piece of a bundle takes about this fraction of an entry's memory. */
 #define PIECES_PER_ENTRY 6
 
+/* A query costs more than the rest of a lease, so tidying asks about no stream with fewer pending marks than
+ * this. Many streams that each repeat a use keep their entries, and cost no query at all. */
+#define MARKS_WORTH_A_QUERY 8
+#define NEVER_QUERY UINT64_MAX
+
 /* Sorting a crowd costs about as much as this many searches of it. */
 #define SEARCHES_PER_RELIEF 8
 
@@ -142,15 +147,27 @@ static bool polls_complete(tow__mark mark, tow__mark busy[BUSY_SLOTS]) {
     return false;
 }
 
-void tow__ledger_prune(tow__ledger *ledger, uint64_t begin, uint64_t end, bool polling) {
+static bool is_worth_a_query(const tow__entry *entry, uint64_t least_marks) {
+    return least_marks != NEVER_QUERY &&
+           (entry->bundle || tow__timeline_pending_count(entry->mark.timeline) >= least_marks);
+}
+
+/* Removes the complete entries in [begin, end). It asks the driver about bundles, which may be large, and
+ * about streams that have `least_marks` pending. */
+static void prune(tow__ledger *ledger, uint64_t begin, uint64_t end, uint64_t least_marks) {
     tow__mark busy[BUSY_SLOTS] = {0};
     for (int kind = 0; kind < TOW__KINDS; kind++) {
         TOW__EACH_ENTRY(entry, ledger, kind, begin, end) {
             if (tow__entry_is_closed(entry) &&
-                (tow__mark_reached(entry->mark) || (polling && polls_complete(entry->mark, busy))))
+                (tow__mark_reached(entry->mark) ||
+                 (is_worth_a_query(entry, least_marks) && polls_complete(entry->mark, busy))))
                 tow__ledger_remove(ledger, entry);
         }
     }
+}
+
+void tow__ledger_prune(tow__ledger *ledger) {
+    prune(ledger, 0, UINT64_MAX, NEVER_QUERY);
 }
 
 static int compare_by_stream(const void *a, const void *b) {
@@ -206,7 +223,8 @@ static void merge_neighbours(tow__ledger *ledger, int kind, uint64_t begin, uint
 }
 
 void tow__ledger_tidy(tow__ledger *ledger, bool polling) {
-    tow__ledger_prune(ledger, 0, UINT64_MAX, polling);
+    uint64_t least_marks = ledger->weight < MOST_WEIGHT ? MARKS_WORTH_A_QUERY : 0;
+    prune(ledger, 0, UINT64_MAX, polling ? least_marks : NEVER_QUERY);
     if (ledger->weight >= MOST_WEIGHT)
         for (int kind = 0; kind < TOW__KINDS; kind++)
             merge_neighbours(ledger, kind, 0, UINT64_MAX, 4);
@@ -219,7 +237,7 @@ void tow__ledger_tidy(tow__ledger *ledger, bool polling) {
 void tow__ledger_relieve(tow__ledger *ledger, uint64_t begin, uint64_t end, bool polling) {
     if (++ledger->crowded_searches % SEARCHES_PER_RELIEF != 0)
         return;
-    tow__ledger_prune(ledger, begin, end, polling);
+    prune(ledger, begin, end, polling ? 0 : NEVER_QUERY);
     for (int kind = 0; kind < TOW__KINDS; kind++)
         merge_neighbours(ledger, kind, begin, end, SIZE_MAX);
 }

@@ -94,11 +94,11 @@ void tow__ledger_absorb(tow__ledger *ledger, tow__ledger *from);
 /* Makes the TOW_DISJOINT uses in [begin, end) ordinary ones, and forgets the reports there. */
 void tow__ledger_renew(tow__ledger *ledger, uint64_t begin, uint64_t end);
 
-/* Removes the entries in [begin, end) that are known to be complete; with `polling`, that the driver says
- * are. */
-void tow__ledger_prune(tow__ledger *ledger, uint64_t begin, uint64_t end, bool polling);
+/* Removes the entries that are known to be complete. */
+void tow__ledger_prune(tow__ledger *ledger);
 
-/* Keeps the ledger bounded. Call it when `weight` has reached `prune_at`. */
+/* Keeps the ledger bounded; with `polling`, it may ask the driver. Call it when `weight` has reached
+ * `prune_at`. */
 void tow__ledger_tidy(tow__ledger *ledger, bool polling);
 
 /* Keeps searches short. Call it after one that met a crowd in [begin, end). */

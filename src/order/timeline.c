@@ -14,6 +14,10 @@
 #define BUSY_CAPACITY 256
 #define BUSY_LAPS 8
 
+/* But not while other rings with this many events between them take turns with it: so many no longer fit the
+ * CPU's cache. */
+#define CROWD_EVENTS 2048
+
 /* About as many launches as a driver queues before it blocks. Beyond it, neighbouring marks share an event.
  */
 #define MOST_CAPACITY 1024
@@ -139,17 +143,35 @@ static void poll_oldest(tow__timeline *timeline, uint32_t count) {
     }
 }
 
+/* Whether a crowd of other rings has come round since this one was last full. */
+static bool is_among_crowd(tow__timeline *timeline) {
+    static _Atomic uint64_t turnover; /* the sum of the capacities of all the rings that were found full */
+    uint64_t before = atomic_fetch_add_explicit(&turnover, timeline->capacity, memory_order_relaxed);
+    bool crowded = before - timeline->turnover_seen >= CROWD_EVENTS;
+    timeline->turnover_seen = before + timeline->capacity;
+    return crowded;
+}
+
+/* A failed query frees nothing, and a fault that lasts is reported by the record. */
+static void poll_full_ring(tow__timeline *timeline) {
+    bool crowded = is_among_crowd(timeline);
+    if (!crowded && timeline->capacity < BUSY_CAPACITY &&
+        timeline->tail >= (uint64_t)BUSY_LAPS * timeline->capacity)
+        return;
+    /* Where streams take turns, even the latest mark has had time to complete. */
+    if (crowded && query_slot(timeline, slot_at(timeline, timeline->tail - 1)) == TOW_OK)
+        return;
+    (void)query_slot(timeline, slot_at(timeline, timeline->head + timeline->capacity / 2));
+    /* A mark that is complete must not come to share the event of one that may be stalled. */
+    if (is_full(timeline) && timeline->capacity == MOST_CAPACITY)
+        poll_oldest(timeline, MOST_CAPACITY / 2);
+}
+
 static tow_status make_room(tow__timeline *timeline) {
     tow_status status = TOW_OK;
     tow__lock_acquire(&timeline->lock);
-    /* A failed query frees nothing, and a fault that lasts is reported by the record. */
-    bool is_busy =
-        timeline->capacity < BUSY_CAPACITY && timeline->tail >= (uint64_t)BUSY_LAPS * timeline->capacity;
-    if (is_full(timeline) && !is_busy && !timeline->capture_id)
-        (void)query_slot(timeline, slot_at(timeline, timeline->head + timeline->capacity / 2));
-    /* A mark that is complete must not come to share the event of one that may be stalled. */
-    if (is_full(timeline) && timeline->capacity == MOST_CAPACITY && !timeline->capture_id)
-        poll_oldest(timeline, MOST_CAPACITY / 2);
+    if (is_full(timeline) && timeline->capacity > 0 && !timeline->capture_id)
+        poll_full_ring(timeline);
     if (is_full(timeline)) {
         if (timeline->capacity < MOST_CAPACITY)
             status = grow(timeline);

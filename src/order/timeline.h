@@ -26,9 +26,8 @@ struct tow__timeline {
     _Atomic uint64_t issued;    /* written under `record_lock` */
     atomic_bool has_unmarked_wait;
 
-    /* A record blocks while the driver's queue is full, so those who only ask take the other lock. */
+    /* A record blocks while the driver's queue is full, so those who only ask take `lock`. */
     tow__lock record_lock;
-    tow__lock lock;
 
     /* Pending marks, oldest first. Recording moves `tail`, completion moves `head`; the rest of the ring's
      * shape changes only under both locks. A number with no slot is stood in for by the next that has one. */
@@ -42,7 +41,11 @@ struct tow__timeline {
     uint64_t capture_id; /* if not 0, its events stand for nodes of a graph, and never complete */
     bool durable; /* `queue` may be used at any time: it is a default stream, or ours and not yet destroyed */
 
+    /* A record seldom reads anything from here on, so it touches two cache lines. */
+    tow__lock lock;
+
     /* Under `lock`. */
+    uint64_t turnover_seen;                  /* when its ring was last full */
     tow__mark followed[TOW__FOLLOWED_SLOTS]; /* what the stream has been made to wait for lately */
     struct tow__report *awaiting;            /* by number */
     struct tow__report *last_awaiting;
@@ -62,6 +65,13 @@ static inline bool tow__mark_reached(tow__mark mark) {
 
 static inline tow__mark tow__timeline_latest(tow__timeline *timeline) {
     return (tow__mark){timeline, atomic_load_explicit(&timeline->issued, memory_order_acquire)};
+}
+
+/* How many of its marks have not been seen complete. */
+static inline uint64_t tow__timeline_pending_count(tow__timeline *timeline) {
+    uint64_t completed = atomic_load_explicit(&timeline->completed, memory_order_acquire);
+    uint64_t issued = tow__timeline_latest(timeline).number;
+    return issued > completed ? issued - completed : 0; /* a mark can complete before its record returns */
 }
 
 /* Gives a new or retired timeline its stream. */

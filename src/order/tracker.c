@@ -113,7 +113,7 @@ tow_status tow__tracker_attach(tow__tracker *tracker, uint64_t address, uint64_t
 /* With no tracker, only the table's lock leads to a ledger, so its own is not needed. */
 static void destroy_or_orphan(tow__ledger *ledger) {
     tow__ledger_renew(ledger, 0, UINT64_MAX);
-    tow__ledger_prune(ledger, 0, UINT64_MAX, false);
+    tow__ledger_prune(ledger);
     if (ledger->weight > 0) {
         add_orphan(ledger);
         return;

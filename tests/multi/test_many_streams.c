@@ -1,0 +1,145 @@
+/* With 1,000 streams a call asks no more of the driver than with 10, and each stream keeps few events. */
+#include "support/scene.h"
+
+#include <stdio.h>
+
+enum {
+    FEW = 10,
+    MANY = 1000,
+    WARMING_CALLS = 20 * MANY,
+    CALLS = 24 * MANY,
+    BYTES = 256,
+};
+
+typedef struct crowd {
+    tow_runtime *runtime;
+    tow_stream *streams[MANY];
+    tow_view own[MANY];
+    tow_view shared; /* has a range for each stream */
+    tow_view pageable;
+} crowd;
+
+typedef void step(crowd *all, int64_t position);
+
+static tow_view allocate(const crowd *all, int64_t bytes, tow_stream *first_user) {
+    tow_view view = {.item_size = 1, .rank = 1, .shape = {bytes}, .strides = {1}};
+    CHECK_OK(
+        tow_buffer_allocate(all->runtime, TOW_MEMORY_DEVICE, 0, (uint64_t)bytes, first_user, &view.buffer));
+    return view;
+}
+
+static void lease(tow_stream *stream, const tow_view *view, tow_access access) {
+    CHECK_OK(tow_release(scene_acquire(stream, view, access)));
+}
+
+static void read_one_buffer(crowd *all, int64_t position) {
+    lease(all->streams[position], &all->shared, TOW_READ);
+}
+
+static void write_one_buffer(crowd *all, int64_t position) {
+    lease(all->streams[position], &all->shared, TOW_WRITE);
+}
+
+static void write_own_buffer(crowd *all, int64_t position) {
+    lease(all->streams[position], &all->own[position], TOW_WRITE);
+}
+
+static void write_own_range(crowd *all, int64_t position) {
+    tow_view range = scene_part(&all->shared, position * BYTES, (position + 1) * BYTES);
+    lease(all->streams[position], &range, TOW_WRITE);
+}
+
+static void copy_from_one_buffer(crowd *all, int64_t position) {
+    tow_view range = scene_part(&all->shared, 0, BYTES);
+    CHECK_OK(tow_copy(&all->own[position], &range, all->streams[position], NULL));
+}
+
+static void upload(crowd *all, int64_t position) {
+    CHECK_OK(tow_copy(&all->own[position], &all->pageable, all->streams[position], NULL));
+}
+
+static void allocate_write_and_free(crowd *all, int64_t position) {
+    tow_view view = allocate(all, BYTES, all->streams[position]);
+    lease(all->streams[position], &view, TOW_WRITE);
+    scene_free(&view);
+}
+
+static void write_and_poll(crowd *all, int64_t position) {
+    write_own_buffer(all, position);
+    CHECK_OK(tow_poll(all->runtime, NULL));
+}
+
+static void open_crowd(crowd *all, int64_t count) {
+    CHECK_OK(tow_open(NULL, &all->runtime));
+    all->shared = allocate(all, count * BYTES, NULL);
+    all->pageable = scene_part(&all->shared, 0, BYTES);
+    CHECK_OK(tow_buffer_allocate(all->runtime, TOW_MEMORY_PAGEABLE, -1, BYTES, NULL, &all->pageable.buffer));
+    for (int64_t i = 0; i < count; i++) {
+        CHECK_OK(tow_stream_create(all->runtime, 0, &all->streams[i]));
+        all->own[i] = allocate(all, BYTES, NULL);
+    }
+}
+
+static void close_crowd(crowd *all, int64_t count) {
+    scene_free(&all->shared);
+    scene_free(&all->pageable);
+    for (int64_t i = 0; i < count; i++) {
+        scene_free(&all->own[i]);
+        tow_stream_free(all->streams[i]);
+    }
+    CHECK_OK(tow_close(all->runtime));
+}
+
+/* The device keeps up with the host, as it does when the work is small. */
+static void take_turns(crowd *all, int64_t count, step *call, int64_t calls) {
+    for (int64_t i = 0; i < calls; i++) {
+        call(all, i % count);
+        native_simulator()->drain();
+    }
+}
+
+/* Queries, waits, new events and new blocks for each call. */
+static double extra_calls(step *call, int64_t count) {
+    static crowd all;
+    const tow_sim *sim = native_simulator();
+    open_crowd(&all, count);
+    take_turns(&all, count, call, WARMING_CALLS);
+    CHECK(!sim->configure(""));
+    take_turns(&all, count, call, CALLS);
+    uint64_t calls = sim->calls("cuEventQuery") + sim->calls("cuStreamWaitEvent") +
+                     sim->calls("cuEventCreate") + sim->calls("cuMemAllocFromPoolAsync") +
+                     sim->calls("cuMemHostAlloc");
+    close_crowd(&all, count);
+    return (double)calls / CALLS;
+}
+
+static void compare(const char *name, step *call) {
+    double few = extra_calls(call, FEW), many = extra_calls(call, MANY);
+    printf("%s: %.3f with %d streams, %.3f with %d\n", name, few, FEW, many, MANY);
+    CHECK(many <= few + 0.1);
+}
+#define COMPARE(call) compare(#call, call)
+
+static uint64_t events_after(int64_t count, int64_t turns) {
+    static crowd all;
+    tow_sim_counts counts = {.size = sizeof counts};
+    open_crowd(&all, count);
+    take_turns(&all, count, write_own_buffer, turns * count);
+    native_simulator()->count(&counts);
+    close_crowd(&all, count);
+    return counts.events;
+}
+
+int main(void) {
+    test_backend();
+    COMPARE(read_one_buffer);
+    COMPARE(write_one_buffer);
+    COMPARE(write_own_buffer);
+    COMPARE(write_own_range);
+    COMPARE(copy_from_one_buffer);
+    COMPARE(upload);
+    COMPARE(allocate_write_and_free);
+    COMPARE(write_and_poll);
+    CHECK(events_after(MANY, 160) <= 20 * (uint64_t)MANY);
+    return 0;
+}
