@@ -41,11 +41,7 @@ __attribute__((constructor)) static void watch_forks(void) {
     pthread_atfork(NULL, NULL, forget_in_child);
 }
 
-void tpy_hold_drop(tpy_hold *hold) {
-    if (!hold)
-        return;
-    PyObject *type, *value, *traceback;
-    PyErr_Fetch(&type, &value, &traceback);
+static void drop_one(tpy_hold *hold) {
     if (hold->managed && hold->managed->deleter)
         hold->managed->deleter(hold->managed);
     if (hold->legacy && hold->legacy->deleter)
@@ -55,6 +51,17 @@ void tpy_hold_drop(tpy_hold *hold) {
     Py_XDECREF(hold->object);
     Py_XDECREF(hold->storage);
     free(hold);
+}
+
+void tpy_hold_drop(tpy_hold *hold) {
+    if (!hold)
+        return;
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    for (tpy_hold *also; hold; hold = also) {
+        also = hold->also;
+        drop_one(hold);
+    }
     PyErr_Restore(type, value, traceback);
 }
 

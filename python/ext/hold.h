@@ -15,7 +15,8 @@ typedef struct tpy_hold {
     Py_buffer buffer;
     tow__dlpack_managed *managed;
     tow__dlpack_legacy *legacy;
-    struct tpy_hold *next;
+    struct tpy_hold *also; /* of another array in the same memory */
+    struct tpy_hold *next; /* in the queue */
 } tpy_hold;
 
 /* Lets go now, and frees the hold. An exception that is set stays so. Null is ignored. */

@@ -2,6 +2,7 @@
 
 #include "array.h"
 #include "foreign.h"
+#include "merge.h"
 #include "recent.h"
 
 #include <stdlib.h>
@@ -60,8 +61,7 @@ static tpy_need need_of(const tpy_memory *memory) {
     return memory->framework->current_stream ? TPY_NEED_ADVICE : TPY_NEED_NOTHING;
 }
 
-static tow_status wrap_one(tow_runtime *runtime, tpy_operand *operand, tpy_term term) {
-    tpy_memory *memory = operand->memory;
+static tow_status wrap_one(tow_runtime *runtime, tpy_memory *memory, tpy_term term) {
     bool hands_over = term == TPY_BEYOND_RETURN || memory->claims_device;
     tow_wrap_options options = {
         .size = sizeof options,
@@ -72,16 +72,17 @@ static tow_status wrap_one(tow_runtime *runtime, tpy_operand *operand, tpy_term 
     TPY_TRY(tow_buffer_wrap(runtime, memory->info.address, memory->info.bytes, &options, &memory->buffer));
     if (hands_over)
         memory->hold = NULL;
-    operand->view.buffer = memory->buffer;
     return tow_buffer_query(memory->buffer, &memory->info);
 }
 
 static tow_status wrap_all(tpy_operand *operands, size_t count, tpy_need need, tpy_term term) {
     tow_runtime *runtime;
     TPY_TRY(tpy_runtime_for(need, &runtime));
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         if (!operands[i].memory->buffer)
-            TPY_TRY(wrap_one(runtime, &operands[i], term));
+            TPY_TRY(wrap_one(runtime, operands[i].memory, term));
+        operands[i].view.buffer = operands[i].memory->buffer;
+    }
     return TOW_OK;
 }
 
@@ -106,7 +107,7 @@ bool tpy_operands_wrap(tpy_operand *operands, size_t count, tpy_need least, tpy_
     }
     if (!any_unwrapped)
         return true;
-    if (!TPY_BLOCKING(wrap_all(operands, count, least, term)))
+    if (!tpy_operands_merge(operands, count) || !TPY_BLOCKING(wrap_all(operands, count, least, term)))
         return false;
     for (size_t i = 0; i < count; i++) {
         if (!check_claim(operands[i].memory))

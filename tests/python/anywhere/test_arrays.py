@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import time
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -156,3 +157,22 @@ def test_the_package_and_the_command_agree():
     assert Path(towpath.get_library()).exists()
     assert towpath.peer_access(DEVICE, 0).state == "self"
     assert all(towpath.peer_access(DEVICE, other) for other in towpath.devices())
+
+
+@pytest.mark.parametrize("non_blocking", [False, True])
+def test_a_batch_of_overlapping_arrays(non_blocking):
+    matrix = np.arange(40 * 40).reshape(40, 40)
+    expected, frozen = matrix.copy(), matrix.view()
+    frozen.flags.writeable = False
+    keys = [np.s_[:: 1 if i % 2 else -1, i * 7 % 40] for i in range(40)] + [np.s_[i] for i in range(40)]
+    steps = list(zip(keys, keys[3:], strict=False))
+    pairs = [(matrix[to], (frozen if i % 3 else matrix)[key]) for i, (to, key) in enumerate(steps)]
+    views = [weakref.ref(view) for pair in pairs for view in pair]
+    ticket = towpath.copy_many(pairs, non_blocking=non_blocking)
+    del pairs
+    if ticket:
+        ticket.wait()
+    for to, key in steps:
+        expected[to] = expected[key].copy()
+    assert np.array_equal(matrix, expected)
+    eventually(lambda: not any(view() is not None for view in views))

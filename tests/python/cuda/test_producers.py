@@ -198,3 +198,24 @@ def test_the_interface_carries_records(dtype):
     array, dst = towpath.to(source, 0), np.zeros_like(source)
     towpath.copy(dst, types.SimpleNamespace(__cuda_array_interface__=array.__cuda_array_interface__))
     assert dst.tobytes() == source.tobytes()
+
+
+def test_a_batch_wraps_overlapping_arrays_as_one():
+    """A wrap for each would take time by the square of their number."""
+    matrix, result = np.zeros((64, 64), np.uint8), ours(0)
+    before = driver.simulated_calls("cuPointerGetAttributes")
+    towpath.copy_many((result[64 * i : 64 * (i + 1)], matrix[:, i]) for i in range(64))
+    assert driver.simulated_calls("cuPointerGetAttributes") - before == 1
+
+
+def test_a_batch_keeps_each_overlapping_array_until_it_has_run():
+    matrix, result, stream = driver.pinned(SIZE).reshape(64, 64), ours(0), towpath.Stream()
+    matrix[:] = np.arange(64)
+    pairs = [(result[64 * i : 64 * (i + 1)], matrix[:, i]) for i in range(64)]
+    columns = [while_alive(column) for _, column in pairs]
+    with Gate(stream.native):
+        towpath.copy_many(pairs, stream=stream, non_blocking=True)
+        del pairs
+        assert driver.is_held(stream.native) and all(is_alive() for is_alive in columns)
+    assert np.array_equal(result.numpy(), matrix.T.ravel())
+    eventually(lambda: not any(is_alive() for is_alive in columns))

@@ -7,8 +7,9 @@ import threading
 import time
 
 import numpy as np
+import pytest
 
-from cuda_calls import NOT_READY, allocate_pinned, call, end_capture, try_call
+from cuda_calls import NOT_READY, allocate_pinned, call, end_capture, library, try_call
 
 
 def pinned(size):
@@ -18,6 +19,14 @@ def pinned(size):
 
 def download(host, address, stream):
     call("cuMemcpyDtoHAsync_v2", host.ctypes.data, address, host.nbytes, stream)
+
+
+def simulated_calls(name):
+    """Asks the `calls` of towpath_sim.h, which is the fifth word of its table. Skips the test on a real driver."""
+    if not hasattr(library(), "tow_sim_table"):
+        pytest.skip("only the simulator counts calls")
+    table = (ctypes.c_void_p * 5).in_dll(library(), "tow_sim_table")
+    return ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_char_p)(table[4])(name.encode())
 
 
 def is_held(stream):
