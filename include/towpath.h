@@ -303,7 +303,8 @@ TOW_API tow_status tow_pool_query(tow_runtime *runtime, tow_memory memory, int32
                                   tow_pool_info *info);
 
 /* Sets the most that the pool may hold; 0 for no limit. Live buffers stay. */
-TOW_API tow_status tow_pool_limit(tow_runtime *runtime, tow_memory memory, int32_t device, uint64_t bytes);
+TOW_API tow_status tow_pool_set_limit(tow_runtime *runtime, tow_memory memory, int32_t device,
+                                      uint64_t limit_bytes);
 
 /* Returns idle memory to the system, until at most `keep_bytes` of it are left. */
 TOW_API tow_status tow_pool_trim(tow_runtime *runtime, tow_memory memory, int32_t device,

@@ -43,12 +43,12 @@ static tow_buffer *take_freed_block(scene *self, int32_t device, tow_stream *use
     if (!scene_going(self) ||
         !scene_require(self, tow_pool_trim(self->runtime, TOW_MEMORY_DEVICE, device, 0)) ||
         !scene_require(self, tow_pool_query(self->runtime, TOW_MEMORY_DEVICE, device, &pool)) ||
-        !scene_require(self, tow_pool_limit(self->runtime, TOW_MEMORY_DEVICE, device,
-                                            pool.used_bytes + pool.pending_bytes + pool.cached_bytes)))
+        !scene_require(self, tow_pool_set_limit(self->runtime, TOW_MEMORY_DEVICE, device,
+                                                pool.used_bytes + pool.pending_bytes + pool.cached_bytes)))
         return NULL;
     scene_require(self, tow_buffer_allocate(self->runtime, TOW_MEMORY_DEVICE, device, sizeof(int32_t) * ITEMS,
                                             user, &buffer));
-    scene_require(self, tow_pool_limit(self->runtime, TOW_MEMORY_DEVICE, device, pool.limit_bytes));
+    scene_require(self, tow_pool_set_limit(self->runtime, TOW_MEMORY_DEVICE, device, pool.limit_bytes));
     return buffer;
 }
 

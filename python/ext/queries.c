@@ -73,7 +73,7 @@ static PyObject *change_pool(PyObject *arguments,
 }
 
 static PyObject *pool_limit(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    return change_pool(arguments, tow_pool_limit);
+    return change_pool(arguments, tow_pool_set_limit);
 }
 
 static PyObject *pool_trim(PyObject *Py_UNUSED(module), PyObject *arguments) {

@@ -30,10 +30,10 @@ tow_status tow_pool_query(tow_runtime *runtime, tow_memory memory, int32_t devic
     return tow__api_return(__func__, query(runtime, memory, device, info));
 }
 
-tow_status tow_pool_limit(tow_runtime *runtime, tow_memory memory, int32_t device, uint64_t bytes) {
+tow_status tow_pool_set_limit(tow_runtime *runtime, tow_memory memory, int32_t device, uint64_t limit_bytes) {
     tow__pool *pool;
     tow_status status = find_and_poll(runtime, memory, device, &pool);
-    return tow__api_return(__func__, status == TOW_OK ? tow__pool_set_limit(pool, bytes) : status);
+    return tow__api_return(__func__, status == TOW_OK ? tow__pool_set_limit(pool, limit_bytes) : status);
 }
 
 tow_status tow_pool_trim(tow_runtime *runtime, tow_memory memory, int32_t device, uint64_t keep_bytes) {

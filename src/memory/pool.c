@@ -133,7 +133,7 @@ static tow_status create_block(tow__pool *pool, uint64_t capacity, tow__block **
 tow_status tow__pool_grow(tow__pool *pool, uint64_t capacity, tow__block **out_block) {
     uint64_t limit = tow__gauge_read(&pool->limit);
     if (!tow__gauge_reserve(&pool->held_bytes, capacity, limit, NULL))
-        return tow__fail(TOW_ERROR_OUT_OF_MEMORY, "its limit is %" PRIu64 " bytes; see tow_pool_limit()",
+        return tow__fail(TOW_ERROR_OUT_OF_MEMORY, "its limit is %" PRIu64 " bytes; see tow_pool_set_limit()",
                          limit);
     tow_status status = create_block(pool, capacity, out_block);
     if (status != TOW_OK) {

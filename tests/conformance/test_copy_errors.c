@@ -105,11 +105,11 @@ static void no_memory_for_a_temporary(scene *in) {
     tow_view front = scene_part(&whole, 0, -2);
     CHECK_OK(tow_fill(&head, "\1", in->first, NULL));
     CHECK_OK(tow_fill(&rest, "\2", TOW_HOST, NULL));
-    CHECK_OK(tow_pool_limit(in->runtime, TOW_MEMORY_DEVICE, 0, 1));
-    CHECK_OK(tow_pool_limit(in->runtime, TOW_MEMORY_PINNED, 0, 1));
-    CHECK_OK(tow_pool_limit(in->runtime, TOW_MEMORY_PAGEABLE, 0, 1));
+    CHECK_OK(tow_pool_set_limit(in->runtime, TOW_MEMORY_DEVICE, 0, 1));
+    CHECK_OK(tow_pool_set_limit(in->runtime, TOW_MEMORY_PINNED, 0, 1));
+    CHECK_OK(tow_pool_set_limit(in->runtime, TOW_MEMORY_PAGEABLE, 0, 1));
     CHECK_ERROR(tow_copy(&rest, &front, in->first, NULL), TOW_ERROR_OUT_OF_MEMORY, "needs a temporary");
-    CHECK_OK(tow_pool_limit(in->runtime, TOW_MEMORY_PAGEABLE, 0, 0));
+    CHECK_OK(tow_pool_set_limit(in->runtime, TOW_MEMORY_PAGEABLE, 0, 0));
     tow_view start = scene_part(&whole, 2, SCENE_BYTES);
     CHECK_HOLDS(&start, 2);
 

@@ -132,8 +132,8 @@ static void a_recycled_block_is_not_cleared_under_its_last_use(scene *in) {
     CHECK_OK(tow_pool_trim(in->runtime, TOW_MEMORY_PINNED, -1, 0));
     tow_view small = buffer_bytes(buffer_new(in->runtime, TOW_MEMORY_PINNED, 256, NULL));
     CHECK_OK(tow_fill(&small, &(uint8_t){5}, TOW_HOST, NULL));
-    CHECK_OK(tow_pool_limit(in->runtime, TOW_MEMORY_PINNED, -1,
-                            pool_figures(in->runtime, TOW_MEMORY_PINNED).used_bytes));
+    CHECK_OK(tow_pool_set_limit(in->runtime, TOW_MEMORY_PINNED, -1,
+                                pool_figures(in->runtime, TOW_MEMORY_PINNED).used_bytes));
     gate *closed = gate_close(in->first);
     CHECK_OK(tow_copy(&part, &small, in->first, NULL));
     scene_free(&small);
@@ -141,7 +141,7 @@ static void a_recycled_block_is_not_cleared_under_its_last_use(scene *in) {
     CHECK_OK(gather(&in->a, &in->pinned, &positions, in->second));
     CHECK(gate_is_open(closed));
     gate_open(closed);
-    CHECK_OK(tow_pool_limit(in->runtime, TOW_MEMORY_PINNED, -1, 0));
+    CHECK_OK(tow_pool_set_limit(in->runtime, TOW_MEMORY_PINNED, -1, 0));
     CHECK_HOLDS(&part, 5);
 }
 

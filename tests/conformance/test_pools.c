@@ -46,7 +46,7 @@ static void bad_requests_are_refused(scene *in) {
     CHECK(!buffer);
     CHECK_ERROR(tow_pool_query(runtime, 9, 0, &info), TOW_ERROR_ARGUMENT, "memory is 9");
     CHECK_ERROR(tow_pool_query(runtime, TOW_MEMORY_PINNED, 0, NULL), TOW_ERROR_ARGUMENT, "info is null");
-    CHECK_ERROR(tow_pool_limit(runtime, TOW_MEMORY_DEVICE, 63, 0), TOW_ERROR_UNAVAILABLE, "device 63");
+    CHECK_ERROR(tow_pool_set_limit(runtime, TOW_MEMORY_DEVICE, 63, 0), TOW_ERROR_UNAVAILABLE, "device 63");
     CHECK_ERROR(tow_pool_trim(runtime, 0, 0, 0), TOW_ERROR_ARGUMENT, "memory is 0");
     CHECK_ERROR(tow_buffer_query(NULL, &(tow_buffer_info){.size = 8}), TOW_ERROR_ARGUMENT, "buffer is null");
     CHECK_ERROR(tow_buffer_reach(NULL, 0), TOW_ERROR_ARGUMENT, "buffer is null");
@@ -113,8 +113,8 @@ static void a_fresh_block_is_not_behind_stalled_work(scene *in) {
 
 static void a_block_passes_its_uses_to_its_next_owner(scene *in) {
     CHECK_OK(tow_pool_trim(in->runtime, TOW_MEMORY_DEVICE, 0, 0));
-    CHECK_OK(tow_pool_limit(in->runtime, TOW_MEMORY_DEVICE, 0,
-                            pool_figures(in->runtime, TOW_MEMORY_DEVICE).used_bytes));
+    CHECK_OK(tow_pool_set_limit(in->runtime, TOW_MEMORY_DEVICE, 0,
+                                pool_figures(in->runtime, TOW_MEMORY_DEVICE).used_bytes));
     scene_write(in->first, &in->a, 1);
     gate *held = gate_close(in->first);
     scene_read(in->first, &in->b, &in->a);
@@ -135,7 +135,7 @@ static void a_limit_is_kept_and_idle_blocks_make_room(void) {
         tow_runtime *runtime =
             runtime_open((tow_runtime_options){.device_limit = 4 * BLOCK, .pinned_limit = 4 * BLOCK});
         if (memories[m] == TOW_MEMORY_PAGEABLE)
-            CHECK_OK(tow_pool_limit(runtime, memories[m], 0, 4 * BLOCK));
+            CHECK_OK(tow_pool_set_limit(runtime, memories[m], 0, 4 * BLOCK));
         tow_buffer *buffers[4], *refused = NULL;
         for (int i = 0; i < 4; i++)
             buffers[i] = buffer_new(runtime, memories[m], BLOCK, NULL);
@@ -150,10 +150,10 @@ static void a_limit_is_kept_and_idle_blocks_make_room(void) {
 
         CHECK_OK(tow_pool_trim(runtime, memories[m], 0, 2 * BLOCK));
         CHECK_EQUAL(pool_figures(runtime, memories[m]).cached_bytes, 2 * BLOCK);
-        CHECK_OK(tow_pool_limit(runtime, memories[m], 0, 1));
+        CHECK_OK(tow_pool_set_limit(runtime, memories[m], 0, 1));
         info = pool_figures(runtime, memories[m]);
         CHECK(info.used_bytes == BLOCK && info.cached_bytes == 0);
-        CHECK_OK(tow_pool_limit(runtime, memories[m], 0, 0));
+        CHECK_OK(tow_pool_set_limit(runtime, memories[m], 0, 0));
         tow_buffer_free(buffer_new(runtime, memories[m], 8 * BLOCK, NULL));
         tow_buffer_free(buffers[0]);
         CHECK_OK(tow_close(runtime));

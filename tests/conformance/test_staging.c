@@ -82,7 +82,7 @@ static void a_tight_pool_gives_less_or_refuses(const stage *on) {
     tow_buffer *buffer;
     CHECK_ERROR(try_take(on, 0, LIMIT, LIMIT, 0, &buffer), TOW_ERROR_OUT_OF_MEMORY,
                 "staging_limit is 1048576");
-    CHECK_OK(tow_pool_limit(on->runtime, TOW_MEMORY_DEVICE, 0, 20 * KIB));
+    CHECK_OK(tow_pool_set_limit(on->runtime, TOW_MEMORY_DEVICE, 0, 20 * KIB));
     CHECK_ERROR(try_take(on, 0, 32 * KIB, LIMIT, 0, &buffer), TOW_ERROR_OUT_OF_MEMORY, "its limit is 20480");
     gate *held = gate_close(on->streams[0]);
     for (int i = 0; i < 4; i++) {

@@ -14,8 +14,8 @@ tow_view scene_reuse(const scene *in, tow_memory memory, int32_t device, const v
     /* A pool hands a block that is still in use to a stranger only when it may hold no more. */
     tow_pool_info pool = {.size = sizeof pool};
     CHECK_OK(tow_pool_query(in->runtime, memory, device, &pool));
-    CHECK_OK(tow_pool_limit(in->runtime, memory, device,
-                            pool.used_bytes + pool.pending_bytes + pool.cached_bytes));
+    CHECK_OK(tow_pool_set_limit(in->runtime, memory, device,
+                                pool.used_bytes + pool.pending_bytes + pool.cached_bytes));
     /* Idle blocks are held, not trimmed: the driver's free may wait for the stalled stream. */
     tow_buffer *idle[64];
     size_t held = 0;
@@ -24,7 +24,7 @@ tow_view scene_reuse(const scene *in, tow_memory memory, int32_t device, const v
         idle[held++] = view.buffer;
     while (held)
         tow_buffer_free(idle[--held]);
-    CHECK_OK(tow_pool_limit(in->runtime, memory, device, pool.limit_bytes));
+    CHECK_OK(tow_pool_set_limit(in->runtime, memory, device, pool.limit_bytes));
     CHECK_THAT(tow_view_address(&view) == freed, "the race was not reached: the block was not reused");
     CHECK_THAT(scene_is_busy(&view, TOW_WRITE), "the block's last owner has no use pending");
     return view;
