@@ -11,7 +11,9 @@
 #define TOW__SIZE_CLASSES (8 + 8 * (48 - 11))
 
 typedef struct tow__block {
-    tow_buffer buffer; /* first, so that each is a cast of the other */
+    /* First, so that each is a cast of the other. Aligned, so that two threads' blocks share no cache line.
+     */
+    _Alignas(64) tow_buffer buffer;
     uint64_t capacity;
     uint64_t age;                 /* when its cache last received it */
     const tow_stream *last_user;  /* a hint, only ever compared */

@@ -106,9 +106,10 @@ bool tow__pool_reuse(tow__pool *pool, tow__cache *own, uint64_t capacity, const 
 
 static tow_status create_block(tow__pool *pool, uint64_t capacity, tow__block **out_block) {
     const tow__source *source = &pool->source;
-    tow__block *block = tow__heap_allocate_zero(1, sizeof *block);
+    tow__block *block = tow__heap_allocate_aligned(_Alignof(tow__block), sizeof *block);
     if (!block)
         return TOW_ERROR_OUT_OF_MEMORY;
+    memset(block, 0, sizeof *block);
     void *address = NULL;
     tow_status status = tow__source_allocate(source, capacity, &address);
     if (status == TOW_OK) {

@@ -6,6 +6,36 @@ enum {
     LONGEST_PAUSE_STEPS = 50, /* half a millisecond: an idle wait costs well under 1% of a core */
 };
 
+typedef struct tenancy {
+    tow__thread_exit hook; /* first, so that it stands for the whole */
+    uint32_t shard;
+} tenancy;
+
+static atomic_uint tenants[TOW__SHARDS];
+
+static void move_out(tow__thread_exit *hook) {
+    atomic_fetch_sub(&tenants[((tenancy *)hook)->shard], 1);
+}
+
+static uint32_t move_in(void) {
+    for (unsigned fewest = 0;; fewest++) {
+        for (uint32_t shard = 0; shard < TOW__SHARDS; shard++) {
+            unsigned count = atomic_load(&tenants[shard]);
+            if (count <= fewest && atomic_compare_exchange_strong(&tenants[shard], &count, count + 1))
+                return shard;
+        }
+    }
+}
+
+uint32_t tow__shard_of_thread(void) {
+    static _Thread_local tenancy own;
+    if (!own.hook.function) {
+        own = (tenancy){.hook.function = move_out, .shard = move_in()};
+        tow__thread_at_exit(&own.hook);
+    }
+    return own.shard;
+}
+
 void tow__gauge_raise(tow__gauge *peak, uint64_t value) {
     uint64_t seen = tow__gauge_read(peak);
     while (seen < value && !atomic_compare_exchange_weak(peak, &seen, value)) {

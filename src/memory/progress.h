@@ -9,9 +9,8 @@
 #define TOW__SHARDS 16
 #define TOW__CACHE_LINE 64
 
-static inline uint32_t tow__shard_of_thread(void) {
-    return (uint32_t)(tow__thread_id() % TOW__SHARDS);
-}
+/* The one that had the fewest living threads when this thread first asked. */
+uint32_t tow__shard_of_thread(void);
 
 /* Empties a stack of freed buffers, and returns them linked by `next`, the first freed first. */
 static inline tow_buffer *tow__freed_take(tow__freed *freed) {
