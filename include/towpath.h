@@ -249,7 +249,7 @@ typedef struct tow_wrap_options {
     uint32_t size;
     uint32_t flags; /* TOW_BUFFER_* */
     /* Runs once, after the buffer is freed and its last use is complete, with no lock held, inside a later
-     * allocate, wrap, wait, tow_poll() or tow_close(). Does not run if the wrap fails. */
+     * allocate, wrap, wait, copy, tow_poll() or tow_close(). Does not run if the wrap fails. */
     void (*release)(void *context);
     void *context;
 } tow_wrap_options;

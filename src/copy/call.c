@@ -19,6 +19,7 @@ tow_status tow__copy_call_prepare(tow__copy_call *call, tow_stream *stream, tow_
     call->seen = (tow__mark){0};
     call->fault = NULL;
     call->kernel_fault = 0;
+    call->exhausted = NULL;
     call->out_ticket = out_ticket;
     call->ticket = NULL;
     TOW__TRY(tow__operation_prepare(&call->operation, stream));
@@ -83,6 +84,9 @@ tow_status tow__copy_call_end(tow__copy_call *call, bool delivers, tow_status st
     }
     if (!stream || delivers)
         tow__runtime_collect(call->runtime);
+    /* A callback that frees device memory would ruin a capture. */
+    if (call->exhausted && !call->operation.capture_id)
+        tow__runtime_collect(call->exhausted);
     return status;
 }
 
@@ -171,10 +175,13 @@ tow_status tow__scratch_allocate(tow__copy_call *call, tow__place place, int64_t
                                  tow__scratch *out_scratch) {
     tow_buffer *buffer;
     const tow_stream *first_user = fills || call->operation.capture_id ? NULL : call->operation.stream;
-    TOW__TRY(tow__buffer_allocate_scratch(place.site.runtime ? place.site.runtime : call->runtime,
-                                          place.memory,
-                                          place.memory == TOW_MEMORY_DEVICE ? place.site.device->ordinal : -1,
-                                          (uint64_t)bytes, first_user, &buffer));
+    tow_runtime *runtime = place.site.runtime ? place.site.runtime : call->runtime;
+    int32_t device = place.memory == TOW_MEMORY_DEVICE ? place.site.device->ordinal : -1;
+    tow_status status =
+        tow__buffer_allocate_scratch(runtime, place.memory, device, (uint64_t)bytes, first_user, &buffer);
+    if (status == TOW_ERROR_OUT_OF_MEMORY)
+        call->exhausted = runtime;
+    TOW__TRY(status);
     return tow__scratch_hold(call, buffer, fills, out_scratch);
 }
 

@@ -17,6 +17,7 @@ typedef struct tow__copy_call {
     tow__mark seen; /* the latest point of the stream that the host has waited for */
     tow__index_fault *fault; /* where bad indices are written; null if there can be none */
     uint64_t kernel_fault;   /* the same for kernels, or 0 */
+    tow_runtime *exhausted;  /* one that had no memory for scratch, or null */
     tow_ticket **out_ticket;
     tow_ticket *ticket;
 } tow__copy_call;

@@ -29,14 +29,17 @@ static bool could_fit(tow__pool *pool, uint64_t capacity) {
 
 /* After the pool has refused to grow, in the order of what each step costs the caller. */
 static tow_status recover(tow__pool *pool, tow__cache *cache, uint64_t capacity, const tow_stream *first_user,
-                          tow__block **out_block) {
+                          bool runs_callbacks, tow__block **out_block) {
     tow__log(TOW__LOG_MEMORY, "the pool for %s is short of %" PRIu64 " bytes", pool->name, capacity);
     /* A block that awaits one stream is better than a free that may await them all. */
     tow__search search = tow__source_free_may_stall(&pool->source) ? TOW__SEARCH_ANY : TOW__SEARCH_POLL;
     uint64_t waiting = UINT64_MAX;
     for (uint32_t round = 0;;) {
         tow__progress progress = {0};
-        tow__reclaim_for(pool, capacity, &progress);
+        if (runs_callbacks)
+            tow__reclaim_for(pool, capacity, &progress);
+        else
+            tow__reclaim_pool(pool, &progress);
         if (tow__pool_reuse(pool, cache, capacity, first_user, search, out_block))
             return TOW_OK;
         /* A release callback may have given the driver memory, so any progress earns a try. */
@@ -55,23 +58,23 @@ static tow_status recover(tow__pool *pool, tow__cache *cache, uint64_t capacity,
 }
 
 static tow_status allocate_after_miss(tow__pool *pool, tow__cache *cache, uint64_t capacity,
-                                      const tow_stream *first_user, bool keeps_limit,
+                                      const tow_stream *first_user, bool runs_callbacks,
                                       tow__block **out_block) {
     if (tow__pool_reuse(pool, cache, capacity, first_user, TOW__SEARCH_POLL, out_block))
         return TOW_OK;
-    bool over_limit = keeps_limit ? tow__reclaim_is_over_limit(pool->runtime)
-                                  : tow__reclaim_pools_over_limit(pool->runtime);
+    bool over_limit = runs_callbacks ? tow__reclaim_is_over_limit(pool->runtime)
+                                     : tow__reclaim_pools_over_limit(pool->runtime);
     if (over_limit || has_backlog(cache, capacity)) {
         if (tow__pool_reuse(pool, cache, capacity, first_user, TOW__SEARCH_ANY, out_block))
             return TOW_OK;
     }
-    if (over_limit && keeps_limit)
+    if (over_limit && runs_callbacks)
         TOW__TRY(tow__reclaim_down_to_limit(pool->runtime));
     tow__pool_shed(pool);
 
     tow_status status = tow__pool_grow(pool, capacity, out_block);
     if (status == TOW_ERROR_OUT_OF_MEMORY && could_fit(pool, capacity))
-        status = recover(pool, cache, capacity, first_user, out_block);
+        status = recover(pool, cache, capacity, first_user, runs_callbacks, out_block);
     if (status == TOW_ERROR_OUT_OF_MEMORY)
         return tow__fail(
             status, "the pool for %s holds %" PRIu64 " bytes and is out of memory for %" PRIu64 " more: %s",
@@ -80,7 +83,7 @@ static tow_status allocate_after_miss(tow__pool *pool, tow__cache *cache, uint64
 }
 
 static tow_status allocate(tow_runtime *runtime, tow_memory memory, int32_t device, uint64_t bytes,
-                           const tow_stream *first_user, bool keeps_limit, tow_buffer **out_buffer) {
+                           const tow_stream *first_user, bool runs_callbacks, tow_buffer **out_buffer) {
     tow__pool *pool;
     TOW__TRY(tow__pool_find(runtime, memory, device, &pool));
     if (memory == TOW_MEMORY_DEVICE)
@@ -96,7 +99,7 @@ static tow_status allocate(tow_runtime *runtime, tow_memory memory, int32_t devi
     uint64_t capacity = tow__size_round(bytes ? bytes : 1);
     tow__block *block = tow__cache_take(cache, capacity, first_user, TOW__SEARCH_KNOWN);
     if (!block)
-        TOW__TRY(allocate_after_miss(pool, cache, capacity, first_user, keeps_limit, &block));
+        TOW__TRY(allocate_after_miss(pool, cache, capacity, first_user, runs_callbacks, &block));
     block->last_user = first_user;
     *out_buffer = tow__block_hand_out(block, bytes, &cache->freed);
     return TOW_OK;

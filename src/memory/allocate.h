@@ -9,9 +9,9 @@
 tow_status tow__buffer_allocate(tow_runtime *runtime, tow_memory memory, int32_t device, uint64_t bytes,
                                 const tow_stream *first_user, tow_buffer **out_buffer);
 
-/* The same inside an operation, where a callback that met the open uses would deadlock. The pending-free
- * limit only makes it take a pending block of its size, so it runs callbacks only when memory is exhausted.
- */
+/* The same inside an operation, where a callback that met the open uses would deadlock, so it runs none.
+ * The pending-free limit only makes it take a pending block of its size. After TOW_ERROR_OUT_OF_MEMORY, call
+ * tow__runtime_collect() once the operation has ended: a callback may make room for the next. */
 tow_status tow__buffer_allocate_scratch(tow_runtime *runtime, tow_memory memory, int32_t device,
                                         uint64_t bytes, const tow_stream *first_user,
                                         tow_buffer **out_buffer);

@@ -34,6 +34,11 @@ void tow__reclaim_for(tow__pool *pool, uint64_t capacity, tow__progress *progres
     }
 }
 
+void tow__reclaim_pool(tow__pool *pool, tow__progress *progress) {
+    tow__group_collect(pool->runtime->group);
+    poll_pool(pool, progress);
+}
+
 static uint64_t pending_bytes(tow_runtime *runtime) {
     uint64_t sum = tow__wraps_pending_bytes(runtime->wraps);
     for (uint32_t i = 0; i < tow__runtime_pool_count(runtime); i++)

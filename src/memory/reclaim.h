@@ -11,6 +11,9 @@ void tow__reclaim(tow_runtime *runtime, tow__progress *progress);
 /* Asks about those whose end could make room in `pool` for a block of `capacity`. */
 void tow__reclaim_for(tow__pool *pool, uint64_t capacity, tow__progress *progress);
 
+/* Asks about the pool's own blocks alone, which runs no callback. */
+void tow__reclaim_pool(tow__pool *pool, tow__progress *progress);
+
 /* Whether more bytes await their last use than the pending-free limit allows. Polls before it says so. */
 bool tow__reclaim_is_over_limit(tow_runtime *runtime);
 

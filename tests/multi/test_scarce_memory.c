@@ -93,11 +93,37 @@ static void the_pending_free_limit_runs_no_callback_inside_a_copy(void) {
     CHECK_OK(tow_close(runtime));
 }
 
+/* The copy finds no room for its temporary, and does without. The callback, which waits for the copy's bytes,
+ * runs once the copy has let go of them. */
+static void exhausted_memory_runs_no_callback_inside_a_copy(void) {
+    static char wrapped[64];
+    simulator_configure("seed=0");
+    tow_runtime *runtime =
+        runtime_open((tow_runtime_options){.device_limit = 8192, .peer_policy = TOW_PEERS_DISABLED});
+    tow_stream *stream = runtime_stream(runtime, 0);
+    tow_view whole = buffer_bytes(buffer_new(runtime, TOW_MEMORY_DEVICE, 8192, NULL)), lent = whole;
+    tow_view dst = scene_part(&whole, 0, 4096), src = scene_part(&whole, 2, 4098);
+    CHECK_OK(tow_fill(&whole, &(uint8_t){1}, TOW_HOST, NULL));
+    CHECK_OK(tow_fill(&src, &(uint8_t){7}, TOW_HOST, NULL));
+    tow_wrap_options options = {.size = sizeof options, .release = wait_for_view, .context = &lent};
+    tow_buffer *wrap;
+    tow_buffer_retain(lent.buffer);
+    CHECK_OK(tow_buffer_wrap(runtime, wrapped, sizeof wrapped, &options, &wrap));
+    tow_buffer_free(wrap);
+    CHECK_OK(tow_copy(&dst, &src, stream, NULL));
+    CHECK(!lent.buffer);
+    CHECK_HOLDS(&dst, 7);
+    scene_free(&whole);
+    tow_stream_free(stream);
+    CHECK_OK(tow_close(runtime));
+}
+
 int main(void) {
     CHECK(test_backend() == TOW_BACKEND_CUDA && native_simulator());
     TEST_RUN(a_pageable_slot_is_filled_by_its_download_before_it_is_uploaded);
     TEST_RUN(a_pageable_slot_is_packed_before_it_is_uploaded);
     TEST_RUN(the_host_fills_scratch_only_after_its_last_owner_s_work);
     TEST_RUN(the_pending_free_limit_runs_no_callback_inside_a_copy);
+    TEST_RUN(exhausted_memory_runs_no_callback_inside_a_copy);
     return 0;
 }
