@@ -19,6 +19,7 @@ def main() -> None:
     device = int(os.environ["LOCAL_RANK"]) if on_gpu else 0
     if on_gpu:
         torch.cuda.set_device(device)
+    os.environ["TOWPATH_DEVICES"] = str(device)  # or each rank would have a context on every GPU
     dist.init_process_group("nccl" if on_gpu else "gloo")
     rank, ranks = dist.get_rank(), dist.get_world_size()
 

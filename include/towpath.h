@@ -8,7 +8,8 @@
  *   - Every function may be called from any thread. From inside a stream callback, only tow_buffer_free(),
  *     tow_buffer_retain() and the functions that merely read a handle may be called.
  *   - A call that fails its checks changes nothing, and outputs are set only on success.
- *   - A null runtime is the default one, which opens at its first use.
+ *   - A null runtime is the default one, which opens at its first use, on TOWPATH_DEVICES or else all
+ * devices.
  *   - A null stream, TOW_HOST, is the calling thread: the call is complete when it returns.
  *   - A device is named by the driver's ordinal, whichever devices the runtime enrols.
  *   - A struct that begins with `size` may grow. Set `size` to its sizeof; zero in any other field, or a null

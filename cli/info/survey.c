@@ -28,22 +28,22 @@ static void find_parts(survey *facts, const tow_backend_info *hip) {
         part->why_missing = "building them needs clang-19 and lld-19, and TOWPATH_AMD_KERNELS=ON";
 }
 
-static bool query_devices(tow_runtime *runtime, survey *facts) {
+static bool query_devices(survey *facts) {
     tow_pool_info pinned = {.size = sizeof pinned};
     facts->runtime.size = sizeof facts->runtime;
-    if (!succeeded(tow_runtime_query(runtime, &facts->runtime), &facts->why) ||
-        !succeeded(tow_pool_query(runtime, TOW_MEMORY_PINNED, 0, &pinned), &facts->why))
+    if (!succeeded(tow_runtime_query(NULL, &facts->runtime), &facts->why) ||
+        !succeeded(tow_pool_query(NULL, TOW_MEMORY_PINNED, 0, &pinned), &facts->why))
         return false;
     facts->pinned_limit = pinned.limit_bytes;
     const int32_t *ordinals = facts->runtime.devices;
     for (uint32_t device = 0; device < facts->runtime.device_count; device++) {
         facts->devices[device].size = sizeof *facts->devices;
-        if (!succeeded(tow_device_query(runtime, ordinals[device], &facts->devices[device]), &facts->why))
+        if (!succeeded(tow_device_query(NULL, ordinals[device], &facts->devices[device]), &facts->why))
             return false;
         for (uint32_t owner = 0; owner < facts->runtime.device_count; owner++) {
             tow_peer_info *peer = &facts->peers[device][owner];
             peer->size = sizeof *peer;
-            if (!succeeded(tow_peer_query(runtime, ordinals[device], ordinals[owner], peer), &facts->why))
+            if (!succeeded(tow_peer_query(NULL, ordinals[device], ordinals[owner], peer), &facts->why))
                 return false;
         }
     }
@@ -55,8 +55,7 @@ survey *survey_take(void) {
     survey *facts = calloc(1, sizeof *facts);
     if (!facts)
         return NULL;
-    tow_runtime *runtime = NULL;
-    facts->opened = succeeded(tow_open(NULL, &runtime), &facts->why) && query_devices(runtime, facts);
+    facts->opened = query_devices(facts);
     for (int index = 0; index < SURVEY_BACKENDS; index++) {
         tow_backend_info *info = &facts->backends[index];
         info->size = sizeof *info;
@@ -72,8 +71,7 @@ survey *survey_take(void) {
             facts->simulated = driver_is_simulated(backends[index]);
         }
     }
-    if (runtime)
-        tow_close(runtime);
+    tow_close(NULL);
     return facts;
 }
 
@@ -95,10 +93,10 @@ const char *survey_peer_state(const tow_peer_info *peer) {
     static const char *const names[] = {
         [TOW_PEER_SELF] = "self",
         [TOW_PEER_DIRECT] = "direct",
-        [TOW_PEER_NOT_CONNECTED] = "not-connected",
+        [TOW_PEER_NOT_CONNECTED] = "not_connected",
         [TOW_PEER_DISABLED] = "disabled",
         [TOW_PEER_FAILED] = "failed",
-        [TOW_PEER_NOT_ENROLLED] = "not-enrolled",
+        [TOW_PEER_NOT_ENROLLED] = "not_enrolled",
     };
     return peer->state >= TOW_PEER_SELF && peer->state <= TOW_PEER_NOT_ENROLLED ? names[peer->state]
                                                                                 : "unknown";

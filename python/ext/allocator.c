@@ -88,8 +88,8 @@ static tow_status declare(const block *item, tow_stream *stream,
 /* A recorded stream may be another device's, and the library refuses a stream under the wrong one. */
 static tow_status open_user(const block *item, void *native, tow_stream **out_stream) {
     tow_status status = tpy_lane_open(tpy_lane_at(item->device, native), out_stream);
-    for (int device = 0; status == TOW_ERROR_ARGUMENT && device < TOW_MAX_DEVICES; device++)
-        status = tpy_lane_open(tpy_lane_at(device, native), out_stream);
+    if (status == TOW_ERROR_ARGUMENT)
+        status = tpy_lane_open(tpy_lane_at(tpy_lane_find_device(native), native), out_stream);
     return status;
 }
 

@@ -34,6 +34,8 @@ static tow_status allocate(tow_memory memory, int32_t device, uint64_t bytes, to
                            tow_buffer **out_buffer) {
     tow_runtime *runtime;
     TPY_TRY(tpy_runtime_for(memory == TOW_MEMORY_PAGEABLE ? TPY_NEED_NOTHING : TPY_NEED_DEVICE, &runtime));
+    if (memory == TOW_MEMORY_DEVICE && device < 0)
+        device = tpy_runtime_first_device();
     return tow_buffer_allocate(runtime, memory, device, bytes, first_user, out_buffer);
 }
 

@@ -33,8 +33,9 @@ static tow_status choose_stream(const tpy_job *job, tpy_handoff *handoff, bool h
         return TOW_OK;
     const tow_buffer_info *device = first_on_device(job);
     if (!device)
-        return job->non_blocking && is_all_pinned(job) ? tpy_runtime_stream(0, TPY_ROLE_ACROSS, out_stream)
-                                                       : TOW_OK;
+        return job->non_blocking && is_all_pinned(job)
+                   ? tpy_runtime_stream(tpy_runtime_first_device(), TPY_ROLE_ACROSS, out_stream)
+                   : TOW_OK;
     /* A copy that the host must see complete anyway waits for less with no stream. */
     if (host_waits || job->operands[0].memory->info.memory == TOW_MEMORY_PAGEABLE)
         return TOW_OK;

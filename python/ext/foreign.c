@@ -78,6 +78,7 @@ bool tpy_foreign_read(PyObject *object, const char *name, tow_stream *stream, tp
         !(memory->hold = tpy_allocate(1, sizeof *memory->hold)))
         return false;
     const tpy_framework *framework = memory->framework;
+    memory->claimed_device = -1;
     memory->info.flags = framework->is_immutable ? TOW_BUFFER_READ_ONLY : 0;
     if (framework->exchange || framework->prefers_dlpack || PyCapsule_CheckExact(object))
         return tpy_foreign_read_dlpack(object, name, stream, out);

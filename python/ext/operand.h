@@ -20,7 +20,7 @@ typedef struct tpy_memory {
     PyObject *tensor;               /* which the hold keeps; set only for what recent.h may remember */
     bool was_recent;
     bool claims_device;
-    int32_t claimed_device; /* if DLPack makes the claim; otherwise 0 */
+    int32_t claimed_device; /* if DLPack makes the claim; otherwise -1 */
     void *named_stream;     /* from __cuda_array_interface__, or null */
     tpy_lane
         arrival; /* where __dlpack__() was asked to order its work, if the framework's stream is unknown */

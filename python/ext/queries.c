@@ -14,7 +14,12 @@ static tow_status query_runtime(tow_runtime_info *info) {
 
 static PyObject *runtime_facts(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
     tow_runtime_info info = {.size = sizeof info};
-    return TPY_BLOCKING(query_runtime(&info)) ? Py_BuildValue("II", info.backend, info.device_count) : NULL;
+    if (!TPY_BLOCKING(query_runtime(&info)))
+        return NULL;
+    int64_t ordinals[TOW_MAX_DEVICES];
+    for (uint32_t i = 0; i < info.device_count; i++)
+        ordinals[i] = info.devices[i];
+    return Py_BuildValue("IN", info.backend, tpy_tuple_of(ordinals, (int32_t)info.device_count));
 }
 
 static PyObject *device_facts(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -22,8 +27,9 @@ static PyObject *device_facts(PyObject *Py_UNUSED(module), PyObject *arguments) 
     tow_device_info info = {.size = sizeof info};
     if (!PyArg_ParseTuple(arguments, "i", &device) || !TPY_BLOCKING(tow_device_query(NULL, device, &info)))
         return NULL;
-    return Py_BuildValue("ssKKI", info.name, info.architecture, info.total_bytes, info.free_bytes,
-                         info.processors);
+    return Py_BuildValue("ssKKINN", info.name, info.architecture, info.total_bytes, info.free_bytes,
+                         info.processors, PyBool_FromLong(info.flags & TOW_DEVICE_HAS_KERNELS),
+                         PyBool_FromLong(info.flags & TOW_DEVICE_HAS_POOLS));
 }
 
 static PyObject *peer_facts(PyObject *Py_UNUSED(module), PyObject *arguments) {

@@ -45,6 +45,17 @@ tow_status tpy_runtime_for(tpy_need need, tow_runtime **out_runtime) {
     return TOW_OK;
 }
 
+/* All zero if the runtime does not open, which the caller's next call reports. */
+static tow_runtime_info runtime_info(void) {
+    tow_runtime_info info = {.size = sizeof info};
+    (void)tow_runtime_query(NULL, &info);
+    return info;
+}
+
+int32_t tpy_runtime_first_device(void) {
+    return runtime_info().devices[0];
+}
+
 void tpy_runtime_poll(void) {
     /* A fault is reported by the next call on its device. */
     (void)tow_poll(NULL, NULL);
@@ -72,17 +83,15 @@ tpy_lane tpy_lane_at(int32_t device, void *native) {
 }
 
 int32_t tpy_lane_find_device(void *native) {
-    tow_runtime_info info = {.size = sizeof info};
-    if (tow_runtime_query(NULL, &info) != TOW_OK || info.device_count < 2)
-        return 0;
-    for (int32_t device = 0; device < (int32_t)info.device_count; device++) {
+    tow_runtime_info info = runtime_info();
+    for (uint32_t i = 0; info.device_count > 1 && i < info.device_count; i++) {
         tow_stream *stream;
-        if (tow_stream_wrap(NULL, device, native, &stream) == TOW_OK) {
+        if (tow_stream_wrap(NULL, info.devices[i], native, &stream) == TOW_OK) {
             tow_stream_free(stream);
-            return device;
+            return info.devices[i];
         }
     }
-    return 0;
+    return info.devices[0];
 }
 
 bool tpy_lane_is(tpy_lane lane, const tow_stream *stream) {

@@ -18,6 +18,9 @@ tow_status tpy_runtime_for(tpy_need need, tow_runtime **out_runtime);
 /* tow_poll() on both. */
 void tpy_runtime_poll(void);
 
+/* Of the default runtime. */
+int32_t tpy_runtime_first_device(void);
+
 /* Non-blocking copies have a stream for each direction, so that they overlap and hold back no other copy. */
 typedef enum tpy_role {
     TPY_ROLE_MAIN,
@@ -39,7 +42,8 @@ typedef struct tpy_lane {
 
 tpy_lane tpy_lane_at(int32_t device, void *native);
 
-/* For a handle that came with no device. Gives 0 for a default stream, and for one that no device takes. */
+/* For a handle that came with no device. Gives the first device for a default stream, or one that none takes.
+ */
 int32_t tpy_lane_find_device(void *native);
 
 bool tpy_lane_is(tpy_lane lane, const tow_stream *stream);

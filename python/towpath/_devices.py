@@ -22,18 +22,20 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class Device:
-    """A GPU, or the CPU back end's stand-in for one. Pass it, or its `name`, wherever a device is wanted."""
+    """A GPU, or the CPU back end's stand-in for one. Pass it, or its str(), wherever a device is wanted."""
 
-    name: str
+    backend: str
     ordinal: int
-    model: str
+    name: str  # of the product
     architecture: str
     total_bytes: int
     free_bytes: int
     processors: int
+    has_kernels: bool
+    has_pools: bool
 
     def __str__(self) -> str:
-        return self.name
+        return f"{self.backend}:{self.ordinal}"
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,9 @@ class PeerAccess:
 
 
 @functools.cache
-def _runtime() -> tuple[str, int]:
-    backend, count = _core.runtime_facts()
-    return _BACKENDS[backend], count
+def _runtime() -> tuple[str, tuple[int, ...]]:
+    backend, ordinals = _core.runtime_facts()
+    return _BACKENDS[backend], ordinals
 
 
 os.register_at_fork(after_in_child=_runtime.cache_clear)
@@ -61,7 +63,7 @@ def device_name(ordinal: int) -> str:
 
 
 def device_names() -> list[str]:
-    return [device_name(ordinal) for ordinal in range(_runtime()[1])]
+    return [device_name(ordinal) for ordinal in _runtime()[1]]
 
 
 def memory_name(backend: int, memory: int, ordinal: int) -> str:
@@ -73,7 +75,7 @@ def _as_name(given: Any) -> str:
     if isinstance(given, str | Device):
         return str(given)
     if given is None:
-        return device_name(0)
+        return device_name(_runtime()[1][0])
     if package == "torch" and hasattr(given, "type") and hasattr(given, "index"):
         is_current = given.type == "cuda" and given.index is None
         index = sys.modules["torch"].cuda.current_device() if is_current else given.index
@@ -91,11 +93,11 @@ def place_of(given: object) -> Place:
     name = _as_name(given)
     if name in ("cpu", "pinned"):
         return Place(PAGEABLE if name == "cpu" else PINNED)
-    backend, count = _runtime()
+    backend, ordinals = _runtime()
     # PyTorch and CuPy say "cuda" on AMD's GPUs too.
     match = re.fullmatch(rf"(?:{'hip|rocm|cuda' if backend == 'hip' else backend})(?::([0-9]{{1,9}}))?", name)
-    if match and int(match[1] or 0) < count:
-        return Place(DEVICE, int(match[1] or 0))
+    if match and (ordinal := int(match[1] or ordinals[0])) in ordinals:
+        return Place(DEVICE, ordinal)
     if name == "cpu:0":
         return Place(PAGEABLE)
     known = ", ".join(map(repr, [*device_names(), "pinned", "cpu"]))
@@ -106,13 +108,14 @@ def place_of(given: object) -> Place:
 def ordinal_of(given: object) -> int:
     place = place_of(given)
     if place.memory != DEVICE:
-        raise ValueError(f"{given!r} is host memory, but a device is needed, such as {device_name(0)!r}")
+        raise ValueError(f"{given!r} is host memory, but a device is needed, such as {device_names()[0]!r}")
     return place.ordinal
 
 
 def devices() -> list[Device]:
     """The devices. With no GPU there is the CPU back end's "cpu:0", which has real streams."""
-    return [Device(name, ordinal, *_core.device_facts(ordinal)) for ordinal, name in enumerate(device_names())]
+    backend, ordinals = _runtime()
+    return [Device(backend, ordinal, *_core.device_facts(ordinal)) for ordinal in ordinals]
 
 
 def peer_access(device: object, owner: object) -> PeerAccess:

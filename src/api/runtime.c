@@ -2,10 +2,13 @@
  * gone by then, and other libraries may be relying on its peer grants. */
 #include "api/runtime.h"
 
+#include "base/environment.h"
 #include "base/lock.h"
 #include "base/sized.h"
 #include "memory/lifetime.h"
 #include "memory/reclaim.h"
+
+#include <stdlib.h>
 
 static _Atomic(tow_runtime *) default_runtime;
 static tow__lock default_lock;
@@ -19,10 +22,38 @@ __attribute__((constructor)) static void watch_forks(void) {
     tow__process_on_fork(forget_in_child);
 }
 
+/* Reads a list such as "2,3". It has no repeats, so it fits TOW_MAX_DEVICES entries. */
+static bool read_devices(const char *text, int32_t *devices, uint32_t *count) {
+    uint64_t seen = 0;
+    for (char *end;; text = end + 1) {
+        long ordinal = strtol(text, &end, 10);
+        if (end == text || ordinal < 0 || ordinal >= TOW_MAX_DEVICES || (seen >> ordinal & 1))
+            return false;
+        seen |= UINT64_C(1) << ordinal;
+        devices[(*count)++] = (int32_t)ordinal;
+        if (*end != ',')
+            return *end == '\0';
+    }
+}
+
+static tow_status open_from_environment(tow_runtime **out_runtime) {
+    const char *text = tow__environment("TOWPATH_DEVICES");
+    int32_t devices[TOW_MAX_DEVICES];
+    tow_runtime_options options = {.devices = text ? devices : NULL};
+    if (text && !read_devices(text, devices, &options.device_count))
+        return tow__fail(TOW_ERROR_ARGUMENT,
+                         "TOWPATH_DEVICES is \"%s\"; it must be different numbers from 0 to %d, as in 2,3",
+                         text, TOW_MAX_DEVICES - 1);
+    tow_status status = tow__runtime_open(&options, out_runtime);
+    if (text && status == TOW_ERROR_UNAVAILABLE)
+        return tow__fail(status, "TOWPATH_DEVICES is \"%s\": %s", text, tow__error_message());
+    return status;
+}
+
 static tow_status open_default(tow_runtime **out_runtime) {
     tow__lock_acquire(&default_lock);
     tow_runtime *runtime = atomic_load(&default_runtime);
-    tow_status status = runtime ? TOW_OK : tow__runtime_open(&(tow_runtime_options){0}, &runtime);
+    tow_status status = runtime ? TOW_OK : open_from_environment(&runtime);
     atomic_store(&default_runtime, runtime);
     tow__lock_release(&default_lock);
     *out_runtime = runtime;

@@ -40,7 +40,14 @@ class InfoTest(CommandTest):
         report = self.report("info", sim=sim)
         self.assertTrue(report["simulated"])
         states = {(peer["device"], peer["owner"]): peer["state"] for peer in report["peers"]}
-        self.assertEqual((states[0, 0], states[0, 1], states[0, 2]), ("self", "direct", "not-connected"))
+        self.assertEqual((states[0, 0], states[0, 1], states[0, 2]), ("self", "direct", "not_connected"))
+
+    def test_the_default_runtime_takes_its_devices_from_the_environment(self):
+        report = self.report("info", sim="--devices 4", TOWPATH_DEVICES="3, 1")
+        self.assertEqual([device["device"] for device in report["devices"]], [3, 1])
+        for wrong in ("4", "1,1", "-1", "64", "1,", ",", "1 2", "all", "9" * 30, "0," * 100):
+            report = self.report("info", status=1, sim="--devices 4", TOWPATH_DEVICES=wrong)
+            self.assertIn(f'TOWPATH_DEVICES is "{wrong}"', report["error"])
 
     def test_a_failed_pair_has_its_reason(self):
         text = self.towpath("info", sim="--devices 2 --fail cuCtxEnablePeerAccess:1").stdout

@@ -15,7 +15,7 @@ DTYPES = [
     np.dtype(ml_dtypes.bfloat16),
     np.dtype(ml_dtypes.float8_e4m3fn),
 ]
-PLACES = ["numpy", "cpu", "pinned", *(device.name for device in towpath.devices())]
+PLACES = ["numpy", "cpu", "pinned", *map(str, towpath.devices())]
 shapes = arrays.array_shapes(min_dims=0, max_dims=4, min_side=0, max_side=7)
 streams = st.sampled_from([None, *map(towpath.Stream, towpath.devices())])
 

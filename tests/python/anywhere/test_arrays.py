@@ -24,8 +24,8 @@ def test_attributes_and_repr():
     assert repr(array) == f"towpath.Array(shape=(2, 3), dtype=bfloat16, device='{DEVICE}')"
     assert repr(array.T) == f"towpath.Array(shape=(3, 2), dtype=bfloat16, device='{DEVICE}', strides=(2, 6))"
     assert [row.address - array.address for row in array] == [0, 6]
-    assert [towpath.empty(1, "u1", place).device for place in ("cpu", "pinned", 0)] == ["cpu", "pinned", DEVICE.name]
-    assert towpath.Stream(DEVICE).device == DEVICE.name
+    assert [towpath.empty(1, "u1", place).device for place in ("cpu", "pinned", 0)] == ["cpu", "pinned", str(DEVICE)]
+    assert towpath.Stream(DEVICE).device == str(DEVICE)
 
 
 def test_asarray_shares_and_to_copies():
@@ -129,7 +129,7 @@ def test_a_host_array_is_let_go_on_return():
 def test_explain_moves_nothing():
     dst = towpath.to(np.zeros((64, 64)), None)
     route = towpath.explain(dst, np.ones((64, 64)).T)
-    assert (route.route, route.bytes) == ("host" if DEVICE.name == "cpu:0" else "pipeline", 64 * 64 * 8)
+    assert (route.route, route.bytes) == ("host" if str(DEVICE) == "cpu:0" else "pipeline", 64 * 64 * 8)
     assert towpath.explain(dst, dst.T).temporary_bytes == route.bytes
     assert not dst.numpy().any()
 
@@ -152,7 +152,12 @@ def test_pools():
 
 def test_the_package_and_the_command_agree():
     run = subprocess.run([sys.executable, "-m", "towpath", "info", "--json"], capture_output=True, check=True)
-    assert json.loads(run.stdout)["towpath"] == towpath.__version__
+    report = json.loads(run.stdout)
+    assert (report["towpath"], report["backend"]) == (towpath.__version__, DEVICE.backend)
+    for field, value in report["devices"][0].items():
+        assert field == "free_bytes" or value == getattr(DEVICE, "ordinal" if field == "device" else field)
+    for peer in report["peers"]:
+        assert towpath.peer_access(peer["device"], peer["owner"]).state == peer["state"]
     assert Path(towpath.get_include(), "towpath.h").exists()
     assert Path(towpath.get_library()).exists()
     assert towpath.peer_access(DEVICE, 0).state == "self"

@@ -13,7 +13,7 @@ import towpath
 from kit import dlpack, driver
 from kit.driver import Gate
 from kit.handoffs import SIZE, Handoffs, holds, ours, stalled_write, while_alive
-from kit.process import eventually
+from kit.process import eventually, run_script
 
 
 class Interface:
@@ -219,3 +219,22 @@ def test_a_batch_keeps_each_overlapping_array_until_it_has_run():
         assert driver.is_held(stream.native) and all(is_alive() for is_alive in columns)
     assert np.array_equal(result.numpy(), matrix.T.ravel())
     eventually(lambda: not any(is_alive() for is_alive in columns))
+
+
+def test_a_process_can_leave_out_device_0():
+    if len(towpath.devices()) < 2:
+        pytest.skip("there is one device")
+    script = """
+        import types
+        import towpath
+
+        assert list(map(str, towpath.devices())) == ["cuda:1"] == list(towpath.memory_stats())[:-2]
+        assert [towpath.empty(1, "u1", device).device for device in (None, "cuda", 1)] == ["cuda:1"] * 3
+        assert towpath.Stream(types.SimpleNamespace(__cuda_stream__=lambda: (0, 1))).device == "cuda:1"
+        empty = {"version": 3, "shape": (0,), "typestr": "|u1", "data": (0, False)}
+        assert towpath.asarray(types.SimpleNamespace(__cuda_array_interface__=empty)).device == "cuda:1"
+        pinned = towpath.empty(3, "u1", "pinned")
+        towpath.copy(pinned, towpath.to(towpath.to(b"abc", None), "pinned")[::-1], non_blocking=True).wait()
+        assert bytes(pinned) == b"cba"
+    """
+    run_script(script, TOWPATH_DEVICES="1")
