@@ -9,6 +9,7 @@ CTEST_FLAGS ?=
 
 .PHONY: all run test clean
 .NOTPARALLEL:
+MAKEFLAGS += --no-print-directory
 
 all:
 	cmake -S . -B $(BUILD) $(CMAKE_FLAGS)
