@@ -234,7 +234,7 @@ static int assign(PyObject *self, PyObject *key, PyObject *value) {
     return result ? 0 : -1;
 }
 
-/* Python would otherwise parse the buffer as text, or compare views by identity. */
+/* Python would otherwise parse the buffer as text, take the length for the truth, or compare by identity. */
 static PyObject *convert(PyObject *self, PyObject *(*conversion)(PyObject *)) {
     PyObject *values = to_numpy(self, NULL);
     PyObject *result = values ? conversion(values) : NULL;
@@ -248,6 +248,20 @@ static PyObject *array_int(PyObject *self) {
 
 static PyObject *array_float(PyObject *self) {
     return convert(self, PyNumber_Float);
+}
+
+static PyObject *array_complex(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    PyObject *values = to_numpy(self, NULL);
+    PyObject *result = values ? PyObject_CallMethod(values, "__complex__", NULL) : NULL;
+    Py_XDECREF(values);
+    return result;
+}
+
+static int array_truth(PyObject *self) {
+    PyObject *values = to_numpy(self, NULL);
+    int truth = values ? PyObject_IsTrue(values) : -1;
+    Py_XDECREF(values);
+    return truth;
 }
 
 static int array_contains(PyObject *self, PyObject *value) {
@@ -269,14 +283,14 @@ static PyMethodDef methods[] = {
      "transpose($self, /, *axes)\n--\n\nA view with the axes in this order; reversed if none are given."},
     {"numpy", to_numpy, METH_NOARGS,
      "numpy($self, /)\n--\n\nWait for its earlier uses, and give a NumPy array: a view of host memory, or a "
-     "copy of "
-     "a device's."},
+     "copy of a device's."},
     {"to_capsule", TPY_METHOD(to_capsule), METH_NOARGS,
      "to_capsule($self, /)\n--\n\nA pointer to its tow_view, in a capsule named 'towpath.view' that keeps it "
      "alive."},
     {"from_capsule", from_capsule, METH_VARARGS | METH_CLASS,
      "from_capsule($type, capsule, dtype, /)\n--\n\nAn array on the tow_view in a capsule. It retains the "
      "buffer."},
+    {"__complex__", array_complex, METH_NOARGS, "__complex__($self, /)\n--\n\n"},
     {"__array__", TPY_METHOD(numpy_protocol), METH_VARARGS | METH_KEYWORDS,
      "__array__($self, /, dtype=None, copy=None)\n--\n\n"},
     {"__dlpack__", TPY_METHOD(tpy_array_dlpack), METH_VARARGS | METH_KEYWORDS,
@@ -299,6 +313,7 @@ bool tpy_array_add_type(PyObject *module) {
         {Py_mp_length, array_length},
         {Py_sq_item, tpy_array_item},
         {Py_sq_contains, array_contains},
+        {Py_nb_bool, array_truth},
         {Py_nb_int, array_int},
         {Py_nb_float, array_float},
         {Py_bf_getbuffer, tpy_array_get_buffer},

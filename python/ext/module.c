@@ -27,17 +27,13 @@ static PyObject *give_back_block(PyObject *Py_UNUSED(module), PyObject *number) 
 static PyMethodDef functions[] = {
     {"copy", TPY_METHOD(tpy_copy), METH_FASTCALL | METH_KEYWORDS,
      "copy($module, /, dst, src, *, stream=None, dst_index=None, src_index=None, non_blocking=False, "
-     "disjoint=False)\n"
-     "--\n\n"
+     "disjoint=False)\n--\n\n"
      "Copy `src` to `dst`: any layouts of one dtype, in any two memories. `src` broadcasts as in NumPy.\n\n"
-     "The copy follows the pending work of the arrays' frameworks, and their later work follows it. Host "
-     "memory that "
-     "is not Towpath's own is done with on return. With `non_blocking` neither the frameworks nor the host "
-     "wait, and "
-     "the call returns a Ticket.\n\n"
-     "An index maps axes to lists or arrays of positions. `disjoint` vouches that the indexed copies which "
-     "pass it "
-     "touch different positions, so that they need not wait for each other."},
+     "The copy follows the pending work of the arrays' frameworks, and their later work follows it.\n"
+     "Host memory that is not Towpath's own is done with on return. With `non_blocking` neither the\n"
+     "frameworks nor the host wait, and the call returns a Ticket.\n\n"
+     "An index maps axes to lists or arrays of positions. `disjoint` vouches that the indexed copies\n"
+     "which pass it touch different positions, so that they need not wait for each other."},
     {"fill", TPY_METHOD(tpy_fill), METH_FASTCALL | METH_KEYWORDS,
      "fill($module, /, dst, value, *, stream=None, dst_index=None, non_blocking=False, "
      "disjoint=False)\n--\n\n"

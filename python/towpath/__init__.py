@@ -46,4 +46,8 @@ __all__ = [
     "use",
 ]
 
+# Pickles and tracebacks name a class by its module, and the private ones may move.
+for _kind in (AxisError, DType, Device, Error, MemoryStats, PeerAccess, Route):
+    _kind.__module__ = __name__
+
 _atexit.register(_core.stop)

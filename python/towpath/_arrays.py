@@ -2,6 +2,7 @@
 
 import math
 import operator
+import sys
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any, SupportsIndex
@@ -63,7 +64,8 @@ def arrays_of(given: Any) -> tuple[object, ...]:
 
 
 def assign(array: Array, key: Any, value: object) -> None:
-    if isinstance(value, int | float | complex):
+    numpy = sys.modules.get("numpy")
+    if isinstance(value, int | float | complex) or (numpy and isinstance(value, numpy.number | numpy.bool_)):
         _core.fill(array[key], value)
     else:
         _core.copy(array[key], value)

@@ -1,6 +1,7 @@
 """Records, scalars and single values are taken for what they are, and never for their bytes or for text."""
 
 import ctypes
+import pickle
 
 import numpy as np
 import pytest
@@ -57,6 +58,27 @@ def test_bytes_are_never_parsed(kind):
 def test_an_array_gives_its_values(device):
     array = towpath.to(np.array([49, 50], "u1"), device)
     assert (int(array[0]), float(array[1]), 49 in array, 1 in array) == (49, 50.0, True, False)
+    assert complex(towpath.to(np.array(1 + 2j), device)) == 1 + 2j
+    array[0] = 0
+    assert (bool(array[0]), bool(array[:1]), bool(array[1])) == (False, False, True)
+    with pytest.raises(ValueError, match="ambiguous"):
+        bool(array)
+
+
+@pytest.mark.parametrize("number", [1, True, np.float64(1), np.float32(1), np.int8(1), np.complex64(1), np.True_])
+def test_any_number_can_be_assigned(number):
+    array = towpath.empty(2, "f2")
+    array[:] = number
+    assert array.numpy().tolist() == [1, 1]
+
+
+def test_a_pickle_names_no_private_module():
+    array = towpath.empty(1, "u1")
+    error = towpath.Error("stuck", "deadlock")
+    values = [array.dtype, towpath.devices(), towpath.memory_stats(), towpath.explain(array, array)]
+    pickled = pickle.dumps([error, towpath.AxisError(), towpath.peer_access(0, 0), values])
+    assert b"towpath._" not in pickled
+    assert (pickle.loads(pickled)[0].status, pickle.loads(pickled)[-1]) == ("deadlock", values)
 
 
 def test_one_picked_row_fits_an_array_with_one_axis_less():
