@@ -130,3 +130,14 @@ def test_a_tensor_with_no_axes_is_a_fill_value():
     assert dst.tolist() == [2.5] * 3
     with pytest.raises(TypeError, match="not a value"):
         towpath.fill(dst, torch.ones(3))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_batch_of_one_tensors_columns(device):
+    table = torch.arange(40 * 30, device=device).reshape(40, 30)
+    result = torch.zeros_like(table)
+    for _ in range(2):  # the second time, some were wrapped a moment ago
+        towpath.copy(result[:, 0], table[:, 0])
+        towpath.copy_many((result[:, 29 - i], table[:, i]) for i in range(30))
+        assert torch.equal(result, table.flip(1))
+        table += 1
