@@ -13,7 +13,8 @@
  *   - A null stream, TOW_HOST, is the calling thread: the call is complete when it returns.
  *   - A device is named by the driver's ordinal, whichever devices the runtime enrols.
  *   - A struct that begins with `size` may grow. Set `size` to its sizeof; zero in any other field, or a null
- *     pointer for a whole struct of options, means the default. */
+ *     pointer for a whole struct of options, means the default.
+ *   - A later release may give back statuses, routes, states and flags that are not listed here. */
 #ifndef TOWPATH_H
 #define TOWPATH_H
 
@@ -70,7 +71,8 @@ enum {
 /* What a status means, in a few words. */
 TOW_API const char *tow_status_text(tow_status status);
 
-/* The cause of the calling thread's latest failure. Valid until that thread's next Towpath call. */
+/* The cause of the calling thread's latest TOW_ERROR_*; TOW_BUSY has none. Valid until that thread's next
+ * Towpath call. */
 TOW_API const char *tow_error_message(void);
 
 /* The version of the loaded library, as "major.minor.patch". */
@@ -136,7 +138,8 @@ typedef struct tow_backend_info {
     char kernel_targets[128];    /* what this build has kernels for: "sm_75+", "gfx90a gfx942", or empty */
 } tow_backend_info;
 
-/* Loads a back end's driver and describes it. That it cannot be used is an answer, not a failure. */
+/* Loads a back end's driver and describes it. That it cannot be used is an answer, not a failure.
+ * TOW_BACKEND_AUTO gives the one that tow_open() would choose. */
 TOW_API tow_status tow_backend_query(tow_backend backend, tow_backend_info *info);
 
 typedef struct tow_runtime_info {
@@ -162,7 +165,7 @@ typedef struct tow_device_info {
     uint32_t flags; /* TOW_DEVICE_* */
     uint64_t total_bytes;
     uint64_t free_bytes;
-    uint32_t processors;
+    uint32_t processors; /* multiprocessors, compute units or cores */
     uint32_t reserved;
     char architecture[32]; /* "sm_90", "gfx942", "avx2" */
     char name[TOW_TEXT_BYTES];
@@ -214,6 +217,7 @@ TOW_API tow_status tow_stream_wrap(tow_runtime *runtime, int32_t device, void *n
 /* Lets go of a stream, without waiting. Its queued work still runs, in order. Null is ignored. */
 TOW_API void tow_stream_free(tow_stream *stream);
 
+/* For TOW_HOST these give null and -1. */
 TOW_API void *tow_stream_native(const tow_stream *stream);
 TOW_API int32_t tow_stream_device(const tow_stream *stream);
 
@@ -325,7 +329,8 @@ typedef struct tow_view {
     int64_t strides[TOW_MAX_RANK]; /* bytes; may be negative, zero or unaligned */
 } tow_view;
 
-/* Makes a dense, C-ordered view at the start of `buffer`. */
+/* Makes a dense, C-ordered view at the start of `buffer`. Whether a view fits its buffer is checked by
+ * each call that uses it. */
 TOW_API tow_status tow_view_dense(tow_view *out_view, tow_buffer *buffer, int64_t item_size, int32_t rank,
                                   const int64_t *shape);
 
@@ -346,7 +351,7 @@ TOW_API void *tow_view_address(const tow_view *view);
 typedef uint32_t tow_access;
 enum {
     TOW_READ = 1,
-    TOW_WRITE = 2, /* may read too */
+    TOW_WRITE = 2, /* may read too, so TOW_READ | TOW_WRITE is the same */
     /* Added to either: the caller vouches that this use touches only part of its view, and that no other use
      * with this bit races with that part. Two such uses never wait for each other. */
     TOW_DISJOINT = 4,

@@ -5,4 +5,4 @@ elseif(NOT Python_FOUND)
     return()
 endif()
 towpath_test(docs docs cpu ${CMAKE_COMMAND} -E env BUILD=${PROJECT_BINARY_DIR} CC=${CMAKE_C_COMPILER}
-             ${Python_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_docs.py --verbose)
+             NVCC=$<$<BOOL:${TOWPATH_NVCC}>:${TOWPATH_NVCC}> ${Python_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_docs.py --verbose)

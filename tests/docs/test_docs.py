@@ -108,6 +108,13 @@ class DocsTest(unittest.TestCase):
                 options = ["-fsyntax-only", "-Werror", "-Wno-unused"]
                 self.succeed([*COMPILE, *options], input=f"{FRAGMENT_CONTEXT}int main(void) {{\n{code}}}\n")
 
+    @unittest.skipUnless(os.environ.get("NVCC"), "nvcc was not found")
+    def test_fragments_that_launch_kernels_compile_as_cuda(self):
+        launches = [code.replace("(...)", "()") for _, code in fenced("c") if "<<<" in code]
+        functions = "".join(f"void f{i}(dim3 grid, dim3 block) {{\n{code}}}\n" for i, code in enumerate(launches))
+        (self.folder / "launches.cu").write_text(f"{FRAGMENT_CONTEXT}__global__ void my_kernel() {{}}\n{functions}")
+        self.succeed([os.environ["NVCC"], f"-I{ROOT}/include", f"-I{ROOT}/sim", "-c", "launches.cu"])
+
     def test_commands_are_accepted(self):
         case_file = re.search(r"^    name +dtype.*\n(?:    .*\n)+", (ROOT / "docs/command.md").read_text(), re.M)
         (self.folder / "mine.tsv").write_text(case_file[0])
