@@ -3,8 +3,8 @@
 #include "api/use.h"
 #include "memory/buffer.h"
 
-/* The host has waited, so freed buffers may have become idle. */
-static void collect_after_host_wait(const tow_stream *stream, const tow_use *uses, size_t count) {
+/* A call that may block the host also runs the release callbacks that are due. */
+static void collect_for_host(const tow_stream *stream, const tow_use *uses, size_t count) {
     if (!stream && count > 0)
         tow__runtime_collect(uses[0].view->buffer->runtime);
 }
@@ -15,10 +15,11 @@ static tow_status acquire(tow_stream *stream, const tow_use *uses, size_t count,
         return tow__fail(TOW_ERROR_ARGUMENT, "out_lease is null");
     tow__use_list list;
     TOW__TRY(tow__use_list_read(&list, uses, count, stream));
+    /* First, so that no callback meets the new lease. */
+    if (!(flags & TOW__BEGIN_TRY))
+        collect_for_host(stream, uses, count);
     tow_status status = tow__lease_acquire(stream, list.items, count, flags, out_lease);
     tow__use_list_free(&list);
-    if (status == TOW_OK && !(flags & TOW__BEGIN_TRY))
-        collect_after_host_wait(stream, uses, count);
     return status;
 }
 
@@ -51,7 +52,7 @@ tow_status tow_wait(tow_stream *stream, const tow_use *uses, size_t count) {
     tow_status status = begin(&operation, stream, uses, count, TOW__BEGIN_ONLY_WAIT | TOW__BEGIN_REPORT);
     if (status == TOW_OK) {
         tow__operation_abandon(&operation);
-        collect_after_host_wait(stream, uses, count);
+        collect_for_host(stream, uses, count);
     }
     return tow__api_return(__func__, status);
 }

@@ -122,6 +122,24 @@ static void a_callback_may_call_towpath(scene *in) {
     CHECK(runtime_waiting(in->runtime) == 0 && releases == 1);
 }
 
+static void read_and_forget(void *context) {
+    const tow_view **view = context;
+    CHECK_OK(tow_wait(TOW_HOST, &(tow_use){*view, TOW_READ}, 1));
+    *view = NULL;
+}
+
+static void an_acquire_runs_no_callback_under_its_own_lease(scene *in) {
+    const tow_view *view = &in->pinned;
+    tow_wrap_options options = {.size = sizeof options, .release = read_and_forget, .context = (void *)&view};
+    tow_buffer *buffer;
+    CHECK_OK(tow_buffer_wrap(in->runtime, pages, 8, &options, &buffer));
+    tow_buffer_free(buffer);
+    CHECK(view);
+    tow_lease *lease = scene_acquire(TOW_HOST, &in->pinned, TOW_WRITE);
+    CHECK(!view);
+    CHECK_OK(tow_release(lease));
+}
+
 static void registration_lasts_as_long_as_any_wrap_of_it(scene *in) {
     int releases = 0;
     tow_buffer *asker = wrap(in->runtime, pages, 2 * sizeof pages / 4, TOW_BUFFER_REGISTER, &releases),
@@ -191,6 +209,7 @@ int main(void) {
     SCENE_RUN(the_callback_runs_once_after_the_last_use);
     SCENE_RUN(an_old_wrap_does_not_await_a_newer_ones_uses);
     SCENE_RUN(a_callback_may_call_towpath);
+    SCENE_RUN(an_acquire_runs_no_callback_under_its_own_lease);
     SCENE_RUN(registration_lasts_as_long_as_any_wrap_of_it);
     SCENE_RUN(read_only_registration_is_not_written_by_devices);
     SCENE_RUN(a_wait_never_unpins);
