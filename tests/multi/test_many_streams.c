@@ -130,6 +130,24 @@ static uint64_t events_after(int64_t count, int64_t turns) {
     return counts.events;
 }
 
+/* Its ring is polled in another way than a lone stream's. */
+static void a_stalled_stream_in_a_crowd_loses_no_use(void) {
+    static crowd all;
+    open_crowd(&all, MANY);
+    take_turns(&all, MANY, write_own_range, WARMING_CALLS);
+    gate *stall = gate_close(all.streams[0]);
+    for (int64_t i = 0; i < CALLS; i++)
+        write_own_range(&all, i % MANY);
+    tow_view stalled = scene_part(&all.shared, 0, BYTES),
+             rest = scene_part(&all.shared, BYTES, (int64_t)MANY * BYTES);
+    CHECK_OK(tow_wait(TOW_HOST, &(tow_use){&rest, TOW_WRITE}, 1));
+    CHECK(scene_is_busy(&stalled, TOW_READ));
+    write_one_buffer(&all, 1);
+    CHECK(gate_holds(all.streams[1]));
+    gate_open(stall);
+    close_crowd(&all, MANY);
+}
+
 int main(void) {
     test_backend();
     COMPARE(read_one_buffer);
@@ -141,5 +159,6 @@ int main(void) {
     COMPARE(allocate_write_and_free);
     COMPARE(write_and_poll);
     CHECK(events_after(MANY, 160) <= 20 * (uint64_t)MANY);
+    a_stalled_stream_in_a_crowd_loses_no_use();
     return 0;
 }
