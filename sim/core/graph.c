@@ -121,6 +121,7 @@ bool sim_graph_ends_in(const sim_graph *graph, const sim_nodes *last) {
 sim_code sim_graph_instantiate(void **out_handle, const void *graph_handle) {
     SIM_NEED(out_handle);
     SIM_FIND(sim_graph, graph, SIM_GRAPH, graph_handle);
+    SIM_TRY(sim_capture_forbid_unsafe_call());
     graph->references++;
     *out_handle = sim_handle_open(SIM_EXECUTABLE, graph);
     sim.counts.graphs++;

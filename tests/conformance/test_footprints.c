@@ -265,7 +265,7 @@ static void a_ticket_of_another_capture_is_refused_harmlessly(scene *in) {
     CHECK_OK(tow_ticket_create(in->first, &ticket));
     native_capture_begin(in->second);
     CHECK_ERROR(tow_ticket_wait(ticket, in->second), TOW_ERROR_CAPTURE, "another capture");
-    native_graph_destroy(native_capture_end(in->second));
+    native_capture_discard(in->second);
     native_graph_destroy(native_capture_end(in->first));
     tow_ticket_free(ticket);
 }

@@ -103,12 +103,23 @@ void native_capture_begin(const tow_stream *stream) {
     native_leave(stream);
 }
 
-void *native_capture_end(const tow_stream *stream) {
+static void *end_capture(const tow_stream *stream) {
     void *graph;
-    void *executable;
-    native_enter(stream);
     NATIVE_CHECK("cuStreamEndCapture", "hipStreamEndCapture", (void *, void **), tow_stream_native(stream),
                  &graph);
+    return graph;
+}
+
+void native_capture_discard(const tow_stream *stream) {
+    native_enter(stream);
+    NATIVE_CHECK("cuGraphDestroy", "hipGraphDestroy", (void *), end_capture(stream));
+    native_leave(stream);
+}
+
+void *native_capture_end(const tow_stream *stream) {
+    void *executable;
+    native_enter(stream);
+    void *graph = end_capture(stream);
     NATIVE_CHECK("cuGraphInstantiateWithFlags", "hipGraphInstantiateWithFlags",
                  (void **, void *, unsigned long long), &executable, graph, 0);
     NATIVE_CHECK("cuGraphDestroy", "hipGraphDestroy", (void *), graph);

@@ -43,6 +43,7 @@ void native_stream_destroy(void *native);
 /* A capture in global mode, the strictest. Its end gives an executable graph. */
 void native_capture_begin(const tow_stream *stream);
 void *native_capture_end(const tow_stream *stream);
+void native_capture_discard(const tow_stream *stream); /* the only way while another is open */
 void native_graph_launch(void *graph, const tow_stream *stream);
 void native_graph_destroy(void *graph);
 
