@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times PyTorch workloads under `towpath check`, compute-sanitizer and PyTorch's own sanitizer, on a GPU.
 
-Exits 1 if a target is missed.
+The targets are for a loop that waits for the GPU every 20 steps. Exits 1 if a target is missed.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import sys
 import time
 from collections.abc import Callable
 
+STEPS_PER_WAIT = 20
 FLAT = 1.02  # peak memory after ten times the steps, over that before
 
 
@@ -63,7 +64,7 @@ WORKLOADS: dict[str, tuple[Callable[[], Callable[[], object]], float]] = {
 
 
 def work(name: str, seconds: float) -> dict[str, float]:
-    """Gives the time of a step, and the peak memory after a tenth of the run and at its end."""
+    """Gives the time of a step in both kinds of loop, and the peak memory after a tenth of the run and at its end."""
     import torch
 
     step = WORKLOADS[name][0]()
@@ -76,12 +77,20 @@ def work(name: str, seconds: float) -> dict[str, float]:
         return (time.perf_counter() - start) / steps
 
     sample(3)
-    steps = max(1, round(seconds / 10 / sample(2)))
+    waiting = statistics.median(sample(1) for _ in range(9))
+    loops = max(1, round(seconds / 10 / STEPS_PER_WAIT / sample(STEPS_PER_WAIT)))
     times, peaks = [], []
     for _ in range(10):
-        times.append(sample(steps))
+        times += [sample(STEPS_PER_WAIT) for _ in range(loops)]
         peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
-    return {"seconds": statistics.median(times), "steps": 10 * steps, "early": peaks[0], "late": peaks[-1]}
+    steps = STEPS_PER_WAIT * len(times)
+    return {
+        "seconds": statistics.median(times),
+        "waiting": waiting,
+        "steps": steps,
+        "early": peaks[0],
+        "late": peaks[-1],
+    }
 
 
 def measure(prefix: list[str], names: list[str], seconds: float) -> dict[str, dict[str, float]]:
@@ -118,7 +127,8 @@ def main() -> int:
         all_met &= met
         print(
             f"{'met' if met else 'MISSED':7}{name:20} {plain[name]['seconds'] * 1e3:6.2f} ms a step, {slowdown:5.2f} "
-            f"times that (target {target}); {ours['early']:.0f} MiB after {ours['steps'] // 10} steps, "
+            f"times that (target {target}), or {ours['waiting'] / plain[name]['waiting']:5.2f} with a wait after each; "
+            f"{ours['early']:.0f} MiB after {ours['steps'] // 10} steps, "
             f"{ours['late']:.0f} after {ours['steps']}",
             flush=True,
         )

@@ -108,6 +108,8 @@ enum {
     CHECK_UNOBSERVED = 16,
     /* A kernel whose reads may be told up to 15 bytes too long: an asynchronous copy can pad with zeros. */
     CHECK_PADDED_READS = 32,
+    /* A launch with no spans, of which check_launch_repeats() said so. */
+    CHECK_REPEAT = 64,
 };
 
 typedef struct check_work {
@@ -117,7 +119,21 @@ typedef struct check_work {
     const char *name; /* a kernel's symbol, or the driver call; copied */
     const check_span *spans;
     size_t span_count;
+    uint64_t series; /* from check_launch_repeats(), or 0 */
 } check_work;
+
+typedef struct check_launch {
+    uint64_t shape; /* a hash of the kernel and its grid */
+    const void *arguments;
+    size_t bytes;
+} check_launch;
+
+/* Whether an earlier launch can stand for this one, which is about to be queued. If it is not taken for a
+ * repeat, its spans must come late. */
+bool check_launch_repeats(uint64_t stream, const check_launch *launch, uint64_t *out_series);
+
+/* Whether the host knows all work to be complete. */
+bool check_is_idle(void);
 
 /* Queues work on a stream, and returns its number (0 if the engine is off). */
 uint64_t check_work_issue(const check_work *work);
@@ -184,6 +200,7 @@ typedef enum check_gap {
     CHECK_GAP_UNKNOWN_MEMORY,
     CHECK_GAP_INEXACT,
     CHECK_GAP_UNFINISHED,
+    CHECK_GAP_REPEAT,
     CHECK_GAPS
 } check_gap;
 

@@ -10,6 +10,7 @@
 #define LOG_FOLDER_VARIABLE "TOWPATH_CHECK_FOLDER"
 #define LOG_TRACE_VARIABLE "TOWPATH_CHECK_TRACE"
 #define LOG_HOST_ACCESS_VARIABLE "TOWPATH_CHECK_HOST_ACCESS"
+#define LOG_EVERY_LAUNCH_VARIABLE "TOWPATH_CHECK_EVERY_LAUNCH"
 /* Public: the path of libsanitizer-public.so. The command sets it if the user has not. */
 #define SANITIZER_LIBRARY_VARIABLE "TOWPATH_SANITIZER_LIBRARY"
 
@@ -24,7 +25,7 @@ typedef struct log_header {
     uint32_t version, process;
     char feed[32], program[224];
     char trouble[512]; /* why the feed could not do its work, or empty */
-    uint64_t driver_calls, operations, streams;
+    uint64_t driver_calls, operations, repeats, streams;
     uint64_t steps_left_out, findings_left_out;
     uint64_t gaps[CHECK_GAPS];
     uint64_t counts[LOG_MAX_FINDINGS]; /* how often each finding, in the order of their records, happened */

@@ -3,6 +3,7 @@
 #include "check/driver/calls/call.h"
 #include "check/driver/modules.h"
 #include "check/driver/recorder.h"
+#include "check/driver/twins.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -48,6 +49,7 @@ static void leave_call(const Sanitizer_CallbackData *data) {
     if (current.rule->after &&
         (current.result == CUDA_SUCCESS || (current.rule->flags & RULE_EVEN_IF_FAILED)))
         current.rule->after(&current);
+    twins_load(current.context);
     current.rule = NULL;
 }
 

@@ -120,6 +120,30 @@ static void add_variable(const cubin *file, const Elf64_Sym *symbol, const Elf64
         free(name);
 }
 
+static bool holds_any(const char *name, const char *const *parts) {
+    while (*parts && !strstr(name, *parts))
+        parts++;
+    return *parts;
+}
+
+static bool is_state(const cubin *file, const Elf64_Sym *symbol, const Elf64_Shdr *names) {
+    /* What the compiler and NVIDIA's headers add to a module: routines, fixed tables, and empty objects. */
+    static const char *const routines[] = {"$__internal", "__cuda_sm", NULL};
+    static const char *const tables[] = {
+        "$str", "__unnamed_", "__cudart_", "__cr_lgamma_table", "precalc_xorwow_", "mrg32k3aM", NULL};
+    static const char *const namespaces[] = {"4cuda", "4cute", "6thrust", NULL};
+    if (symbol->st_shndx == SHN_UNDEF)
+        return false;
+    const char *name = file->image + names->sh_offset + symbol->st_name;
+    if (symbol->st_name >= names->sh_size || !memchr(name, 0, names->sh_size - symbol->st_name))
+        return true;
+    int type = ELF64_ST_TYPE(symbol->st_info);
+    if (type == STT_FUNC)
+        return !(symbol->st_other & SYMBOL_IS_KERNEL) && !holds_any(name, routines);
+    return (type == STT_OBJECT || type == SYMBOL_IS_CUDA_OBJECT) && symbol->st_size &&
+           !holds_any(name, symbol->st_size == 1 ? namespaces : tables);
+}
+
 bool instructions_read(const void *image, size_t bytes, module_facts *facts) {
     *facts = (module_facts){0};
     cubin file = {.image = image, .bytes = bytes};
@@ -139,6 +163,7 @@ bool instructions_read(const void *image, size_t bytes, module_facts *facts) {
         for (size_t k = 0; k < symbols.sh_size / sizeof(Elf64_Sym); k++) {
             Elf64_Sym symbol;
             memcpy(&symbol, file.image + symbols.sh_offset + k * sizeof symbol, sizeof symbol);
+            facts->has_state |= is_state(&file, &symbol, &names);
             add_variable(&file, &symbol, &names, facts);
             if (!add_function(&file, &symbol, &names, facts)) {
                 instructions_free(facts);

@@ -2,6 +2,7 @@
 
 #include "check/driver/embed.h"
 #include "check/driver/instructions.h"
+#include "check/driver/twins.h"
 #include "check/events.h"
 #include "check/support/heap.h"
 #include "check/support/map.h"
@@ -72,6 +73,8 @@ void module_loaded(const Sanitizer_ResourceModuleData *loaded) {
     /* Code that cannot be read may carry flags unnoticed, and to judge it would risk false alarms. */
     module->is_patched = context && instructions_read(loaded->pCubin, loaded->cubinSize, &module->facts) &&
                          patch(context, loaded->module);
+    if (module->is_patched && !module->facts.has_state)
+        twins_offer(context, loaded);
     if (module->facts.variables.count)
         LIST_PUSH(untold, loaded->module);
     pthread_mutex_lock(&lock);
@@ -109,6 +112,7 @@ void modules_tell_variables(const gpu_context *context) {
 }
 
 void module_unloading(const Sanitizer_ResourceModuleData *unloading) {
+    twins_withdraw(unloading->module);
     pthread_mutex_lock(&lock);
     free_module(map_take(&modules, (uintptr_t)unloading->module));
     pthread_mutex_unlock(&lock);

@@ -137,9 +137,13 @@ void stream_count_capture(int change) {
     atomic_fetch_add(&captures, change);
 }
 
+bool stream_any_is_capturing(void) {
+    return atomic_load(&captures) > 0;
+}
+
 bool stream_is_capturing(CUstream handle) {
     CUstreamCaptureStatus status;
-    return atomic_load(&captures) > 0 && handle != CU_STREAM_LEGACY &&
+    return stream_any_is_capturing() && handle != CU_STREAM_LEGACY &&
            nvidia.cuStreamIsCapturing(handle, &status) == CUDA_SUCCESS &&
            status != CU_STREAM_CAPTURE_STATUS_NONE;
 }

@@ -31,6 +31,7 @@ void stream_forget(CUstream handle);
 
 /* Counts captures as they begin (1) and end (-1), so that the driver is asked only while there is one. */
 void stream_count_capture(int change);
+bool stream_any_is_capturing(void);
 bool stream_is_capturing(CUstream handle);
 
 #endif

@@ -38,8 +38,10 @@ bool symbols_load(void) {
     const char *path = getenv("TOWPATH_SANITIZER_LIBRARY");
     if (!FIND_ALL(dlopen(path && path[0] ? path : "libsanitizer-public.so", RTLD_NOW), SANITIZER_SYMBOLS))
         return refuse("install NVIDIA's Sanitizer library with: pip install 'towpath[check]'");
-    if (!FIND_ALL(dlopen("libcuda.so.1", RTLD_NOW), DRIVER_SYMBOLS))
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+    if (!FIND_ALL(driver, DRIVER_SYMBOLS))
         return refuse("the checker needs a driver for CUDA 12.3 or later");
+    *(void **)&nvidia.cuFuncGetParamInfo = dlsym(driver, "cuFuncGetParamInfo");
     return true;
 }
 

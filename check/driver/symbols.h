@@ -19,6 +19,8 @@
 
 #define DRIVER_SYMBOLS(X)             \
     X(cuDeviceTotalMem_v2)            \
+    X(cuFuncGetAttribute)             \
+    X(cuFuncSetAttribute)             \
     X(cuGetErrorName)                 \
     X(cuGraphChildGraphNodeGetGraph)  \
     X(cuGraphEventRecordNodeGetEvent) \
@@ -34,6 +36,7 @@
     X(cuModuleGetFunction)            \
     X(cuModuleGetGlobal_v2)           \
     X(cuModuleLoadData)               \
+    X(cuModuleUnload)                 \
     X(cuStreamCreate)                 \
     X(cuStreamDestroy_v2)             \
     X(cuStreamGetCtx)                 \
@@ -46,6 +49,7 @@ typedef struct nvidia_symbols {
 #define MEMBER(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
     SANITIZER_SYMBOLS(MEMBER)
     DRIVER_SYMBOLS(MEMBER)
+    MEMBER(cuFuncGetParamInfo) /* null before CUDA 12.4 */
 #undef MEMBER
 } nvidia_symbols;
 

@@ -5,6 +5,7 @@
 #include "check/engine/log.h"
 #include "check/engine/pinned.h"
 #include "check/engine/queue.h"
+#include "check/engine/repeats.h"
 #include "check/engine/stack.h"
 
 #include <errno.h>
@@ -76,6 +77,8 @@ bool check_start(const char *feed) {
     if (!engine_is_on() && log_open(folder, feed, getenv(LOG_TRACE_VARIABLE) != NULL)) {
         if (getenv(LOG_HOST_ACCESS_VARIABLE))
             guard_enable();
+        if (getenv(LOG_EVERY_LAUNCH_VARIABLE))
+            repeats_forbid();
         pthread_atfork(NULL, NULL, stop_in_child);
         atexit(finish);
         atomic_store(&is_on, true);

@@ -20,6 +20,7 @@ static vector_clock *settled;
 static bool is_finished;
 
 void flags_link(operation *signaller, uint32_t lane, uint64_t tick) {
+    vector_clock *signalled = signaller->last_repeat ? signaller->last_repeat : signaller->clock;
     bool is_crowded = links.count >= PLENTY_OF_LINKS;
     for (size_t i = links.count; i-- > 0;) {
         flag_link *link = &links.items[i];
@@ -27,15 +28,15 @@ void flags_link(operation *signaller, uint32_t lane, uint64_t tick) {
             continue;
         /* Merging links only adds order, so it may hide a race but never invents one. */
         if (is_crowded || link->tick == tick) {
-            clock_join(&link->signalled, signaller->clock);
+            clock_join(&link->signalled, signalled);
             link->tick = tick < link->tick ? tick : link->tick;
             return;
         }
-        if (link->tick < tick && operation_is_in(signaller, link->signalled))
+        if (link->tick < tick && clock_covers(link->signalled, signalled))
             return;
         break;
     }
-    LIST_PUSH(links, (flag_link){clock_retain(signaller->clock), lane, tick});
+    LIST_PUSH(links, (flag_link){clock_retain(signalled), lane, tick});
 }
 
 void flags_note_waiter(const operation *op) {

@@ -39,6 +39,7 @@ void operation_release(operation *op) {
     clock_release(op->clock);
     clock_release(op->known);
     clock_release(op->presumed);
+    clock_release(op->last_repeat);
     free(op->spans.items);
     free(op);
 }

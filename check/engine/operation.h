@@ -18,6 +18,8 @@ typedef struct operation {
     vector_clock *clock;    /* itself, and all that comes before it */
     vector_clock *known;    /* what the host knew to be complete at its issue */
     vector_clock *presumed; /* what was complete by then if the driver blocked where it does not promise to */
+    vector_clock *last_repeat; /* of the latest launch that this one stands for, or null */
+    uint64_t series;
 
     unsigned kind; /* operation_kind */
     unsigned flags;

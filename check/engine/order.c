@@ -6,6 +6,7 @@
 #include "check/engine/log.h"
 #include "check/engine/memory.h"
 #include "check/engine/pinned.h"
+#include "check/engine/repeats.h"
 #include "check/support/map.h"
 
 #include <stdlib.h>
@@ -39,7 +40,7 @@ typedef struct lane_state {
 
 static number_map contexts, streams, events;
 static LIST(lane_state) lanes;
-static vector_clock *known, *presumed;
+static vector_clock *known, *presumed, *issued;
 
 static context_state *context_of(uint64_t id) {
     context_state *context = map_get(&contexts, id);
@@ -131,8 +132,23 @@ bool order_place(operation *op, uint64_t id) {
     op->presumed = clock_retain(presumed);
     if (stream)
         publish(stream);
+    clock_set(&issued, op->lane, op->tick);
+    repeats_place(op);
     log_step(op);
     return true;
+}
+
+bool order_runs_alone(uint64_t id, uint32_t lane) {
+    const stream_state *stream = map_get(&streams, id);
+    return stream && stream->lane == lane && clock_covers(stream->clock, issued);
+}
+
+bool check_is_idle(void) {
+    if (!engine_enter())
+        return false;
+    bool is_idle = clock_covers(known, issued);
+    engine_leave();
+    return is_idle;
 }
 
 vector_clock *order_known(void) {
@@ -142,6 +158,7 @@ vector_clock *order_known(void) {
 void order_learn(vector_clock *clock) {
     if (clock_covers(known, clock))
         return;
+    repeats_end_stretch();
     clock_retain(clock);
     guard_lift(clock);
     gates_look(clock);
@@ -153,6 +170,7 @@ void order_learn(vector_clock *clock) {
 void order_presume(vector_clock *clock) {
     if (clock_covers(presumed, clock))
         return;
+    repeats_end_stretch();
     pinned_presume(clock);
     clock_join(&presumed, clock);
 }
@@ -213,6 +231,7 @@ static vector_clock *held_at(check_point from, check_point to) {
     vector_clock *clock = NULL;
     stream_state *stream = from.kind == CHECK_AT_STREAM ? map_get(&streams, from.id) : NULL;
     event_state *event = from.kind == CHECK_AT_EVENT ? map_get(&events, from.id) : NULL;
+    repeats_end_stretch();
     if (stream) {
         catch_up(stream);
         publish(stream);

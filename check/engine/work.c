@@ -100,6 +100,7 @@ uint64_t check_work_issue(const check_work *work) {
         return 0;
     operation *op = operation_create(work->kind, work->name);
     op->flags = work->flags;
+    op->series = work->series;
     share_python_stack(op);
     op->awaited = work->flags & CHECK_LATE;
     uint64_t number = 0;

@@ -10,8 +10,12 @@ static uint64_t mix(uint64_t value) {
     return value ^ value >> 29;
 }
 
+uint64_t hash_word(uint64_t value) {
+    return mix(mix(value));
+}
+
 static size_t home(const number_map *map, uint64_t key) {
-    return mix(mix(key)) & (map->room - 1);
+    return hash_word(key) & (map->room - 1);
 }
 
 static map_entry *find(const number_map *map, uint64_t key) {

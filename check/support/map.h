@@ -24,6 +24,7 @@ void *map_take(number_map *map, uint64_t key);
 /* Empties the map. `release`, if not null, is called on each value. */
 void map_clear(number_map *map, void (*release)(void *));
 
+uint64_t hash_word(uint64_t value);
 uint64_t hash_bytes(const void *bytes, size_t count);
 
 #endif

@@ -118,6 +118,7 @@ static void write_process(json_writer *json, const log_header *header) {
     json_string(json, "driver", header->feed);
     json_unsigned(json, "driver_calls", header->driver_calls);
     json_unsigned(json, "operations", header->operations);
+    json_unsigned(json, "repeats", header->repeats);
     json_unsigned(json, "streams", header->streams);
     json_string(json, "trouble", header->trouble[0] ? header->trouble : NULL);
     json_end_object(json);

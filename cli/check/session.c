@@ -21,6 +21,7 @@ struct check_session {
 
 const char check_options_help[] =
     "  --host-access    also catch the host's own reads and writes of pinned memory under a pending copy\n"
+    "  --every-launch   record even a launch that repeats an earlier one; slower\n"
     "  --json FILE      write the findings as JSON\n"
     "  --trace FILE     write a timeline for https://ui.perfetto.dev, with an arrow for each finding\n"
     "  --suppress FILE  leave out the findings that match a line of FILE, such as \"race: my_kernel\"\n";
@@ -31,8 +32,11 @@ int check_options_parse(check_options *options, int argc, char **argv, int *inde
     } paths[] = {
         {"--json", &options->json}, {"--trace", &options->trace}, {"--suppress", &options->suppress}};
     const char *word = argv[*index];
-    if (text_is(word, "--host-access")) {
-        options->host_access = true;
+    bool *flag = text_is(word, "--host-access")    ? &options->host_access
+                 : text_is(word, "--every-launch") ? &options->every_launch
+                                                   : NULL;
+    if (flag) {
+        *flag = true;
         ++*index;
         return 1;
     }
@@ -122,6 +126,7 @@ check_session *check_session_begin(const check_options *options) {
     set_variable(LOG_FOLDER_VARIABLE, session->folder);
     set_variable(LOG_TRACE_VARIABLE, options->trace ? "1" : NULL);
     set_variable(LOG_HOST_ACCESS_VARIABLE, options->host_access ? "1" : NULL);
+    set_variable(LOG_EVERY_LAUNCH_VARIABLE, options->every_launch ? "1" : NULL);
     return session;
 }
 

@@ -6,7 +6,7 @@
 
 typedef struct check_options {
     const char *json, *trace, *suppress; /* paths, or null */
-    bool host_access;
+    bool host_access, every_launch;
 } check_options;
 
 typedef struct check_session check_session;
@@ -14,7 +14,7 @@ typedef struct check_session check_session;
 /* The lines of --help for the options above. */
 extern const char check_options_help[];
 
-/* If argv[*index] is --json, --trace, --suppress or --host-access, stores it, moves *index past it and its
+/* If argv[*index] is one of those options, stores it, moves *index past it and its
  * value, and returns 1. Returns 0 for any other word, and -1 after printing what is wrong. */
 int check_options_parse(check_options *options, int argc, char **argv, int *index);
 

@@ -99,7 +99,8 @@ static bool read_request(sim_request *request, int argc, char **argv) {
     }
     request->command = index + (index < argc && strcmp(argv[index], "--") == 0);
     if (request->has_check_option && !request->is_checked)
-        return usage_error(COMMAND, "--json, --trace, --suppress and --host-access need --check");
+        return usage_error(COMMAND,
+                           "--json, --trace, --suppress, --host-access and --every-launch need --check");
     if (request->command == argc)
         return usage_error(COMMAND, "name the command to run, as in \"towpath sim -- towpath info\"");
     return are_peers_present(&request->values);

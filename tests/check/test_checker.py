@@ -57,6 +57,29 @@ class CheckerTest(CommandTest):
             self.assertIn(words, lines[frame["line"] - 1])
         self.assertRegex(text, r"(?s)missing wait.*hazards\.py:\d+ in one_column_shared.*Cure")
 
+    def test_a_repeat_goes_unrecorded_only_where_that_hides_nothing(self):
+        for story, has_repeats, kinds, unchecked in [
+            ("alone", True, [], []),
+            ("padding varies", True, [], []),
+            ("read too early", True, ["race"], ["repeat"]),
+            ("read after an earlier event", True, ["race"], ["repeat"]),
+            ("freed in between", True, ["use-after-free"], []),
+            ("a count changes", True, ["race"], ["repeat"]),
+            ("a repeat signals", True, [], ["flags", "repeat"]),
+            ("bytes move", False, [], []),
+            ("pinned", False, [], []),
+            ("beside another stream", False, [], []),
+        ]:
+            with self.subTest(story):
+                report = self.check_command([os.environ["REPEATED_LAUNCHES"], story], status=int(bool(kinds)))[0]
+                self.assertEqual(report["processes"][0]["repeats"] > 0, has_repeats)
+                self.assertEqual([finding["kind"] for finding in report["findings"]], kinds)
+                self.assertEqual(sorted(report["unchecked"]), unchecked)
+
+    def test_every_launch_can_be_recorded(self):
+        report = self.check_command([os.environ["REPEATED_LAUNCHES"], "alone"], ["--every-launch"], status=0)[0]
+        self.assertEqual((report["verdict"], report["processes"][0]["repeats"]), ("clean", 0))
+
     def test_a_race_is_told_once_with_its_count_and_children_are_followed(self):
         twice = ["sh", "-c", '"$@"; "$@"', "sh", sys.executable, "-S", SCRIPT, "write_after_read"]
         report = self.check_command(twice)[0]

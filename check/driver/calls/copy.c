@@ -62,7 +62,7 @@ static void issue(const driver_call *call, check_work_kind kind, unsigned flags,
     bool is_plain = call->rule->flags & RULE_PLAIN;
     if (stream)
         check_work_issue(&(check_work){kind, flags | (is_plain ? CHECK_PLAIN : 0), stream, call->name,
-                                       spans.items, spans.count});
+                                       spans.items, .span_count = spans.count});
     if (stream && is_plain && plain_calls_wait)
         check_order(CHECK_STREAM(stream), CHECK_HOST);
     free(spans.items);
@@ -231,7 +231,7 @@ void copy_issue_node(const Sanitizer_GraphNodeLaunchData *node, uint64_t stream)
     if (!is_fill && (!spans.count || copy->depth > 1))
         check_unchecked(CHECK_GAP_GRAPH);
     check_work_issue(&(check_work){is_fill ? CHECK_FILL : CHECK_COPY, CHECK_IN_GRAPH, stream, "cuGraphLaunch",
-                                   spans.items, spans.count});
+                                   spans.items, .span_count = spans.count});
     free(spans.items);
 }
 

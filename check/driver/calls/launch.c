@@ -3,6 +3,7 @@
 #include "check/driver/calls/events.h"
 #include "check/driver/modules.h"
 #include "check/driver/recorder.h"
+#include "check/driver/twins.h"
 #include "check/support/heap.h"
 
 #include <stdlib.h>
@@ -11,6 +12,8 @@ typedef struct kernel_launch {
     const char *name; /* null unless the kernel is really being launched */
     recording *recording;
     unsigned flags;
+    uint64_t series;
+    CUfunction handle; /* as the program gave it, if the launch could go to a twin */
 } kernel_launch;
 
 static _Thread_local kernel_launch launching;
@@ -21,6 +24,15 @@ static void before_kernel(driver_call *call) {
     call->kept = &launching;
 }
 
+static void before_plain_kernel(driver_call *call) {
+    cuLaunchKernel_params *launch = call->parameters;
+    before_kernel(call);
+    launching.handle = launch->f;
+    uint64_t stream = call_stream(call);
+    if (stream && twins_substitute(call->context, stream, launch, &launching.series))
+        launching.flags = CHECK_REPEAT;
+}
+
 void launch_on_kernel(driver_call *call, const Sanitizer_LaunchData *launch) {
     if (!call || call->kept != &launching || launching.name) {
         module_prepare_launch(launch, NULL, NULL);
@@ -28,6 +40,10 @@ void launch_on_kernel(driver_call *call, const Sanitizer_LaunchData *launch) {
         return;
     }
     launching.name = launch->functionName ? launch->functionName : "a kernel";
+    if (launching.flags & CHECK_REPEAT)
+        return;
+    if (launching.handle)
+        twins_introduce(call->context, launching.handle, launch);
     launching.recording = recording_begin(context_find(launch->context));
     launching.flags = module_prepare_launch(launch, launch->hStream, launching.recording);
 }
@@ -39,12 +55,13 @@ static void after_kernel(driver_call *call) {
         return;
     }
     recording *recorded = launching.recording;
-    uint64_t work = check_work_issue(&(check_work){
-        CHECK_KERNEL, launching.flags | (recorded ? CHECK_LATE : 0), stream, .name = launching.name});
+    uint64_t work =
+        check_work_issue(&(check_work){CHECK_KERNEL, launching.flags | (recorded ? CHECK_LATE : 0), stream,
+                                       .name = launching.name, .series = launching.series});
     if (recorded) {
         recording_set_work(recorded, 0, work);
         recording_end(recorded, call->stream);
-    } else {
+    } else if (!(launching.flags & CHECK_REPEAT)) {
         check_unchecked(CHECK_GAP_UNSEEN_KERNEL);
     }
 }
@@ -129,7 +146,7 @@ static void after_host_function(driver_call *call) {
 }
 
 const call_rule launch_rules[] = {
-    STREAM_RULE(cuLaunchKernel, hStream, RULE_EVEN_IF_FAILED, before_kernel, after_kernel),
+    STREAM_RULE(cuLaunchKernel, hStream, RULE_EVEN_IF_FAILED, before_plain_kernel, after_kernel),
     STREAM_RULE(cuLaunchCooperativeKernel, hStream, RULE_EVEN_IF_FAILED, before_kernel, after_kernel),
     RULE(cuLaunchKernelEx, RULE_EVEN_IF_FAILED, before_configured_kernel, after_configured_kernel),
     RULE(cuLaunchKernelEx_ptsz, RULE_EVEN_IF_FAILED | RULE_PER_THREAD, before_configured_kernel,

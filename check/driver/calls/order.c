@@ -105,7 +105,7 @@ static void issue_value(const driver_call *call, check_work_kind kind, CUdevicep
     check_span span = {address, bytes, .mode = kind == CHECK_WAIT_VALUE ? CHECK_POLL : CHECK_SIGNAL};
     uint64_t stream = call_stream(call);
     if (stream)
-        check_work_issue(&(check_work){kind, 0, stream, call->name, &span, 1});
+        check_work_issue(&(check_work){kind, 0, stream, call->name, &span, .span_count = 1});
 }
 
 static CUdeviceptr value_address(const driver_call *call) {

@@ -276,6 +276,23 @@ static void device_reset(scene &s) {
     fill<<<grid, block>>>(s.a, 2);
 }
 
+static __device__ char launches;
+
+static __global__ void count_launch(int *to) {
+    if (blockIdx.x + threadIdx.x == 0)
+        *to = ++launches;
+}
+
+static void repeats_keep_their_variable(scene &s) {
+    for (int i = 0; i < 40; i++) {
+        count_launch<<<grid, block, 0, s.one>>>(s.a);
+        if (i % 10 == 9)
+            MUST(cudaDeviceSynchronize());
+    }
+    MUST(cudaMemcpy(s.pinned, s.a, sizeof(int), cudaMemcpyDefault));
+    MUST(s.pinned[0] != 40);
+}
+
 int main(int argc, char **argv) {
     return run_program(
         {
@@ -298,6 +315,7 @@ int main(int argc, char **argv) {
             PROGRAM(graph_with_outside_events, "none"),
             PROGRAM(graph_with_loop, "none"),
             PROGRAM(many_threads, "none"),
+            PROGRAM(repeats_keep_their_variable, "none"),
             PROGRAM(device_reset, "none"),
         },
         argc, argv);

@@ -30,6 +30,7 @@ class Case:
     finding: str = "none"
     blamed_lines: set = field(default_factory=set)
     options: list = field(default_factory=list)
+    has_repeats: bool = False
 
 
 def python_cases(framework):
@@ -60,7 +61,9 @@ def cuda_cases(stem, folder):
         options = ["--host-access"] if finding == "host-access" else []
         for form in forms:
             expected = "none" if "fixed" in form else finding
-            yield Case(".".join(["cuda", name, *form]), [binary, name, *form], expected, options=options)
+            yield Case(
+                ".".join(["cuda", name, *form]), [binary, name, *form], expected, set(), options, stem == "repeats"
+            )
 
 
 def own_cases(build):
@@ -79,6 +82,8 @@ def fault_in(case, report):
     errors = [finding for finding in report["findings"] if finding["severity"] == "error"]
     if report["program_status"] not in (0, SKIPPED):
         return f"the program exited with {report['program_status']}"
+    if case.has_repeats and not report["processes"][0]["repeats"]:
+        return "no launch was taken for a repeat"
     if case.finding == "none":
         if errors:
             return f"false alarm: {errors[0]['message']}"
@@ -129,7 +134,7 @@ def run_peers(case):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=lambda text: Path(text).resolve())
-    parser.add_argument("groups", nargs="*", help="of racy, correct, torch, cupy, jax and towpath")
+    parser.add_argument("groups", nargs="*", help="of racy, correct, repeats, torch, cupy, jax and towpath")
     parser.add_argument("--only", default="", help="a regular expression for the names of cases")
     parser.add_argument("--jobs", type=int, default=min(8, os.cpu_count()))
     parser.add_argument("--timeout", type=float, default=240, help="seconds for each case")
@@ -147,7 +152,7 @@ def main():
         for name in [name for name in groups if not importlib.util.find_spec(name)]:
             print(f"skipped: {name} is not installed")
             del groups[name]
-        groups.update({stem: cuda_cases(stem, Path(scratch)) for stem in ("racy", "correct")})
+        groups.update({stem: cuda_cases(stem, Path(scratch)) for stem in ("racy", "correct", "repeats")})
         groups["towpath"] = own_cases(arguments.build)
         runs = [
             pool.submit(run_peers, case) if arguments.peers else pool.submit(run_case, case, arguments, folder)

@@ -1,0 +1,170 @@
+#include "check/engine/repeats.h"
+
+#include "check/engine/engine.h"
+#include "check/engine/log.h"
+#include "check/engine/memory.h"
+#include "check/engine/order.h"
+#include "check/support/map.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    AGREEING_LAUNCHES = 3,
+    /* Then one is recorded again, in case its bytes have begun to move. */
+    MOST_IN_A_ROW = 31,
+    MOST_SERIES = 4096,
+};
+
+typedef struct argument_word {
+    uint32_t value;
+    bool varies; /* as padding does, or a learning rate */
+} argument_word;
+
+/* The launches of one kernel, on one grid, with the same pointers among their arguments. */
+typedef struct series {
+    operation *recorded; /* the latest that was */
+    uint64_t stretch;    /* that one's */
+    unsigned repeats;    /* since that one */
+    uint64_t footprint;  /* a hash */
+    uint64_t doubted_at; /* the last tick before another word was seen to vary */
+    unsigned agreeing;   /* launches since then that had this footprint */
+    bool is_unsteady;
+    size_t word_count;
+    argument_word words[];
+} series;
+
+static number_map all_series;
+static uint64_t stretch = 1;
+static uint32_t stretch_lane;
+static vector_clock *unrecorded; /* the latest repeat on each lane */
+static bool is_forbidden;
+
+void repeats_forbid(void) {
+    is_forbidden = true;
+}
+
+void repeats_end_stretch(void) {
+    stretch++;
+}
+
+static void free_series(void *ended) {
+    if (ended)
+        operation_release(((series *)ended)->recorded);
+    free(ended);
+}
+
+static uint64_t key_of(const check_launch *launch) {
+    uint64_t key = hash_word(launch->shape + launch->bytes), word;
+    for (size_t at = 0; at + sizeof word <= launch->bytes; at += sizeof word) {
+        memcpy(&word, (const char *)launch->arguments + at, sizeof word);
+        if (word > UINT32_MAX && memory_live_at(word))
+            key = hash_word(key + word) + at;
+    }
+    return key | 1;
+}
+
+static uint32_t word_of(const check_launch *launch, size_t index) {
+    uint32_t word = 0;
+    size_t at = index * sizeof word, left = launch->bytes - at;
+    memcpy(&word, (const char *)launch->arguments + at, left < sizeof word ? left : sizeof word);
+    return word;
+}
+
+static series *series_of(uint64_t key, const check_launch *launch) {
+    size_t count = (launch->bytes + sizeof(uint32_t) - 1) / sizeof(uint32_t);
+    series *found = map_get(&all_series, key);
+    if (found && found->word_count == count)
+        return found;
+    if (all_series.count == MOST_SERIES)
+        map_clear(&all_series, free_series);
+    found = heap_zeroed(sizeof *found + count * sizeof *found->words);
+    found->word_count = count;
+    found->doubted_at = operation_last_tick();
+    for (size_t i = 0; i < count; i++)
+        found->words[i].value = word_of(launch, i);
+    free_series(map_put(&all_series, key, found));
+    return found;
+}
+
+static void compare_arguments(series *known, const check_launch *launch) {
+    for (size_t i = 0; i < known->word_count; i++) {
+        argument_word *word = &known->words[i];
+        if (!word->varies && word->value != word_of(launch, i)) {
+            word->varies = true;
+            known->doubted_at = operation_last_tick();
+            known->agreeing = 0;
+        }
+    }
+}
+
+bool check_launch_repeats(uint64_t stream, const check_launch *launch, uint64_t *out_series) {
+    *out_series = 0;
+    if (!engine_enter())
+        return false;
+    bool repeats = false;
+    if (!is_forbidden) {
+        *out_series = key_of(launch);
+        series *known = series_of(*out_series, launch);
+        compare_arguments(known, launch);
+        repeats = !known->is_unsteady && known->agreeing >= AGREEING_LAUNCHES && known->stretch == stretch &&
+                  known->repeats < MOST_IN_A_ROW && order_runs_alone(stream, stretch_lane);
+    }
+    engine_leave();
+    return repeats;
+}
+
+void repeats_place(operation *op) {
+    bool is_plain_work = op->kind == CHECK_KERNEL || op->kind == CHECK_COPY || op->kind == CHECK_FILL;
+    if (!is_plain_work || op->lane != stretch_lane)
+        stretch++;
+    stretch_lane = op->lane;
+    /* Here it matters that the repeats were only taken to be alike, and it is likely to again. */
+    if (op->lane != HOST_LANE && !clock_covers(op->clock, unrecorded)) {
+        log_gap(CHECK_GAP_REPEAT);
+        repeats_forbid();
+    }
+    if (op->flags & CHECK_REPEAT) {
+        clock_set(&unrecorded, op->lane, op->tick);
+        log_counters()->repeats++;
+    }
+    series *known = op->series ? map_get(&all_series, op->series) : NULL;
+    if (known && (op->flags & CHECK_LATE)) {
+        operation_release(known->recorded);
+        known->recorded = operation_retain(op);
+        known->stretch = stretch;
+        known->repeats = 0;
+    } else if (known && known->recorded && (op->flags & CHECK_REPEAT)) {
+        clock_release(known->recorded->last_repeat);
+        known->recorded->last_repeat = clock_retain(op->clock);
+        known->repeats++;
+    }
+}
+
+/* Adjoining runs sum to the hash of the whole, so it does not matter where the feed cut them. */
+static uint64_t hash_span(const check_span *span) {
+    uint64_t start = span->address + ((uint64_t)span->mode << 60);
+    if (span->rows == 1)
+        return hash_word(start + span->width) - hash_word(start);
+    return hash_word(hash_word(hash_word(start) + span->width) + span->pitch) * span->rows;
+}
+
+/* The host may watch its own memory, and so tell one launch from the next. */
+static bool is_on_device(const check_span *span) {
+    const memory_block *block = memory_live_at(span->address);
+    return !block || block->memory.kind == CHECK_MEMORY_DEVICE || block->memory.kind == CHECK_MEMORY_POOL;
+}
+
+void repeats_learn(const operation *op, bool whole) {
+    series *known = map_get(&all_series, op->series);
+    if (!known || known->is_unsteady)
+        return;
+    uint64_t footprint = 1;
+    for (size_t i = 0; i < op->spans.count && whole; i++) {
+        footprint += hash_span(&op->spans.items[i]);
+        whole = is_on_device(&op->spans.items[i]);
+    }
+    known->is_unsteady = !whole || (known->footprint && known->footprint != footprint);
+    known->footprint = footprint;
+    known->agreeing += op->tick > known->doubted_at;
+}
