@@ -1,6 +1,6 @@
 # Every test_*.c of these three folders is a program that exits 0, 1, or 77 for a skip.
 #   unit/         may call internal functions; run once
-#   conformance/  run on every back end, as NAME.cpu, NAME.sim, NAME.hip-sim and NAME.gpu
+#   conformance/  run on every back end, as NAME.cpu, NAME.sim, NAME.lone-sim, NAME.hip-sim and NAME.gpu
 #   multi/        run on four simulated devices, as NAME.sim
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
@@ -64,6 +64,9 @@ function(towpath_conformance_test name)
         towpath_test(${name}.cpu cpu cpu ${program})
     endif()
     towpath_test(${name}.sim sim cuda towpath_cli sim --devices 2 -- ${program})
+    if(NOT name STREQUAL copy_staged) # it splits a real GPU, and needs two simulated ones
+        towpath_test(${name}.lone-sim sim cuda towpath_cli sim --devices 1 -- ${program})
+    endif()
     towpath_test(${name}.gpu gpu cuda ${program})
     if(NOT name STREQUAL foreign_memory) # it makes that memory through CUDA's own calls
         towpath_test(${name}.hip-sim hip-sim hip towpath_cli sim --vendor hip --devices 2 -- ${program})

@@ -53,10 +53,13 @@ tow_status tow__buffer_start(tow_buffer *buffer, tow_runtime *runtime) {
                                                            : TOW_MEMORY_DEVICE;
     buffer->reached = devices_known_to_reach(buffer);
     atomic_init(&buffer->owners, 1);
-    buffer->tracker = (tow__tracker){.owner = buffer, .retain = retain_owner, .release = release_owner};
-    if (buffer->memory == TOW_MEMORY_DEVICE && runtime->direct[buffer->device] != UINT64_C(1)
-                                                                                      << buffer->device)
-        buffer->tracker.sponsor = runtime->group;
+    bool has_peers = buffer->memory == TOW_MEMORY_DEVICE &&
+                     runtime->direct[buffer->device] != UINT64_C(1) << buffer->device;
+    buffer->tracker = (tow__tracker){.owner = buffer,
+                                     .retain = retain_owner,
+                                     .release = release_owner,
+                                     .group = runtime->group,
+                                     .is_sponsored = has_peers};
     return tow__tracker_attach(&buffer->tracker, buffer->address, buffer->bytes);
 }
 

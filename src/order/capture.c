@@ -258,8 +258,8 @@ static tow_status copy_list(list *copy, const list *original, size_t size) {
 static tow_status begin_with(tow__operation *operation, const contents *kept, uint32_t flags) {
     const tow__use *uses = kept->uses.items;
     for (size_t i = 0; i < kept->uses.count; i++) {
-        const tow__group *sponsor = uses[i].tracker->sponsor;
-        if (sponsor && sponsor->closed)
+        const tow__group *group = uses[i].tracker->group;
+        if (group && group->closed)
             return tow__fail(TOW_ERROR_CLOSED, "the runtime of one of the footprint's buffers is closed");
     }
     TOW__TRY(tow__operation_begin(operation, kept->uses.items, kept->uses.count, flags));

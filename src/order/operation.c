@@ -174,9 +174,9 @@ static tow_status wait_for_findings(tow__operation *operation, const tow__findin
 
 static tow_status tell_sponsors(const tow__operation *operation) {
     for (size_t i = 0; i < operation->claim_count; i++) {
-        tow__group *sponsor = operation->claims[i].tracker->sponsor;
-        if (sponsor && sponsor != operation->stream->group)
-            TOW__TRY(tow__group_watch(sponsor, &operation->queue));
+        const tow__tracker *tracker = operation->claims[i].tracker;
+        if (tracker->is_sponsored && tracker->group != operation->stream->group)
+            TOW__TRY(tow__group_watch(tracker->group, &operation->queue));
     }
     return TOW_OK;
 }

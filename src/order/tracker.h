@@ -15,8 +15,8 @@ typedef struct tow__tracker {
     void (*retain)(void *owner);
     void (*release)(void *owner);
 
-    /* If not null, a group whose close takes away access to these bytes: it waits for all who use them. */
-    struct tow__group *sponsor;
+    struct tow__group *group; /* of the owner, or null */
+    bool is_sponsored; /* its close takes away access to these bytes, so it waits for all who use them */
 
     /* Set by tow__tracker_attach(). */
     uint64_t begin;
