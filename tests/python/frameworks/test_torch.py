@@ -74,7 +74,7 @@ def test_a_tensor_that_takes_over_a_recent_one_s_memory_is_held(framework):
     result = ours(0)
     towpath.copy(result, first)
     result.numpy()
-    first.set_()
+    first.untyped_storage().resize_(0)
     second = framework.array()[0]
     assert second.data_ptr() == address
     is_kept = framework.watch(second)
