@@ -17,8 +17,7 @@ enum {
 };
 
 typedef struct argument_word {
-    uint32_t value;
-    bool varies; /* as padding does, or a learning rate */
+    uint32_t value, rises, falls;
 } argument_word;
 
 /* The launches of one kernel, on one grid, with the same pointers among their arguments. */
@@ -27,7 +26,7 @@ typedef struct series {
     uint64_t stretch;    /* that one's */
     unsigned repeats;    /* since that one */
     uint64_t footprint;  /* a hash */
-    uint64_t doubted_at; /* the last tick before another word was seen to vary */
+    uint64_t doubted_at; /* the last tick before an argument changed */
     unsigned agreeing;   /* launches since then that had this footprint */
     bool is_unsteady;
     size_t word_count;
@@ -87,11 +86,23 @@ static series *series_of(uint64_t key, const check_launch *launch) {
     return found;
 }
 
+/* Padding holds whatever was there before, and that goes up and down. A word that mostly moves one way may be
+ * a count of steps, and the last step may be unlike the rest. */
+static bool is_noise(const argument_word *word) {
+    uint64_t fewer = word->rises < word->falls ? word->rises : word->falls;
+    return fewer >= 2 && 4 * fewer >= (uint64_t)word->rises + word->falls;
+}
+
 static void compare_arguments(series *known, const check_launch *launch) {
     for (size_t i = 0; i < known->word_count; i++) {
         argument_word *word = &known->words[i];
-        if (!word->varies && word->value != word_of(launch, i)) {
-            word->varies = true;
+        uint32_t value = word_of(launch, i);
+        if (value == word->value)
+            continue;
+        word->rises += value > word->value;
+        word->falls += value < word->value;
+        word->value = value;
+        if (!is_noise(word)) {
             known->doubted_at = operation_last_tick();
             known->agreeing = 0;
         }

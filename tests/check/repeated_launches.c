@@ -51,7 +51,12 @@ static bool tell(const char *story) {
         write_array(TIMES, BYTES);
     } else if (strcmp(story, "padding varies") == 0) {
         for (uint32_t i = 0; i < TIMES; i++)
-            launch((arguments){array, BYTES, i}, (check_span){array, BYTES, .mode = CHECK_WRITE});
+            launch((arguments){array, BYTES, i % 2}, (check_span){array, BYTES, .mode = CHECK_WRITE});
+    } else if (strcmp(story, "the last step differs") == 0) {
+        for (uint32_t step = 1; step <= TIMES; step++)
+            launch((arguments){array, step, 0},
+                   (check_span){step < TIMES ? array : other, BYTES, .mode = CHECK_WRITE});
+        touch(TWO, other, CHECK_READ);
     } else if (strcmp(story, "read too early") == 0) {
         write_array(TIMES, BYTES);
         check_order(CHECK_STREAM(ONE), CHECK_HOST);

@@ -66,6 +66,7 @@ class CheckerTest(CommandTest):
             ("freed in between", True, ["use-after-free"], []),
             ("a count changes", True, ["race"], ["repeat"]),
             ("a repeat signals", True, [], ["flags", "repeat"]),
+            ("the last step differs", False, ["race"], []),
             ("bytes move", False, [], []),
             ("pinned", False, [], []),
             ("beside another stream", False, [], []),
