@@ -5,16 +5,19 @@
 
 enum {
     FEW = 10,
-    MANY = 1000,
-    WARMING_CALLS = 20 * MANY,
-    CALLS = 24 * MANY,
+    LEAST = 200, /* that make a crowd, for scaled runs */
+    MOST = 1000,
+    WARMING_TURNS = 20,
+    TURNS = 24,
     BYTES = 256,
 };
 
+static int64_t many;
+
 typedef struct crowd {
     tow_runtime *runtime;
-    tow_stream *streams[MANY];
-    tow_view own[MANY];
+    tow_stream *streams[MOST];
+    tow_view own[MOST];
     tow_view shared; /* has a range for each stream */
     tow_view pageable;
 } crowd;
@@ -103,20 +106,20 @@ static double extra_calls(step *call, int64_t count) {
     static crowd all;
     const tow_sim *sim = native_simulator();
     open_crowd(&all, count);
-    take_turns(&all, count, call, WARMING_CALLS);
+    take_turns(&all, count, call, WARMING_TURNS * many);
     CHECK(!sim->configure(""));
-    take_turns(&all, count, call, CALLS);
+    take_turns(&all, count, call, TURNS * many);
     uint64_t calls = sim->calls("cuEventQuery") + sim->calls("cuStreamWaitEvent") +
                      sim->calls("cuEventCreate") + sim->calls("cuMemAllocFromPoolAsync") +
                      sim->calls("cuMemHostAlloc");
     close_crowd(&all, count);
-    return (double)calls / CALLS;
+    return (double)calls / (double)(TURNS * many);
 }
 
 static void compare(const char *name, step *call) {
-    double few = extra_calls(call, FEW), many = extra_calls(call, MANY);
-    printf("%s: %.3f with %d streams, %.3f with %d\n", name, few, FEW, many, MANY);
-    CHECK(many <= few + 0.1);
+    double with_few = extra_calls(call, FEW), with_many = extra_calls(call, many);
+    printf("%s: %.3f with %d streams, %.3f with %d\n", name, with_few, FEW, with_many, (int)many);
+    CHECK(with_many <= with_few + 0.1);
 }
 #define COMPARE(call) compare(#call, call)
 
@@ -133,23 +136,24 @@ static uint64_t events_after(int64_t count, int64_t turns) {
 /* Its ring is polled in another way than a lone stream's. */
 static void a_stalled_stream_in_a_crowd_loses_no_use(void) {
     static crowd all;
-    open_crowd(&all, MANY);
-    take_turns(&all, MANY, write_own_range, WARMING_CALLS);
+    open_crowd(&all, many);
+    take_turns(&all, many, write_own_range, WARMING_TURNS * many);
     gate *stall = gate_close(all.streams[0]);
-    for (int64_t i = 0; i < CALLS; i++)
-        write_own_range(&all, i % MANY);
-    tow_view stalled = scene_part(&all.shared, 0, BYTES),
-             rest = scene_part(&all.shared, BYTES, (int64_t)MANY * BYTES);
+    for (int64_t i = 0; i < TURNS * many; i++)
+        write_own_range(&all, i % many);
+    tow_view stalled = scene_part(&all.shared, 0, BYTES), rest = scene_part(&all.shared, BYTES, many * BYTES);
     CHECK_OK(tow_wait(TOW_HOST, &(tow_use){&rest, TOW_WRITE}, 1));
     CHECK(scene_is_busy(&stalled, TOW_READ));
     write_one_buffer(&all, 1);
     CHECK(gate_holds(all.streams[1]));
     gate_open(stall);
-    close_crowd(&all, MANY);
+    close_crowd(&all, many);
 }
 
 int main(void) {
     test_backend();
+    many = test_scaled(MOST);
+    many = many < LEAST ? LEAST : many > MOST ? MOST : many;
     COMPARE(read_one_buffer);
     COMPARE(write_one_buffer);
     COMPARE(write_own_buffer);
@@ -158,7 +162,7 @@ int main(void) {
     COMPARE(upload);
     COMPARE(allocate_write_and_free);
     COMPARE(write_and_poll);
-    CHECK(events_after(MANY, 160) <= 20 * (uint64_t)MANY);
+    CHECK(events_after(many, 160) <= 20 * (uint64_t)many);
     a_stalled_stream_in_a_crowd_loses_no_use();
     return 0;
 }
