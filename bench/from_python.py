@@ -93,11 +93,12 @@ def small_copies() -> list[bool]:
     on_default = seconds_of(*actions)
     with torch.cuda.stream(torch.cuda.Stream()):
         on_side = seconds_of(*actions)
-    ours = seconds_of(lambda: towpath.copy(our_dst, our_src))[0]
+    turns = [(seconds_of(lambda: towpath.copy(our_dst, our_src))[0], bare_launch_seconds()) for _ in range(ROUNDS)]
+    ours, bare = (statistics.median(times) for times in zip(*turns, strict=True))
     return [
         judge("small transposed copy of tensors, over copy_", on_default[0], on_default[1], 1),
         judge("the same on a side stream", on_side[0], on_side[1], 1),
-        judge("small transposed copy of Arrays, over a bare launch", ours, bare_launch_seconds(), 1.5),
+        judge("small transposed copy of Arrays, over a bare launch", ours, bare, 1.5),
     ]
 
 
