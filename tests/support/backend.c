@@ -10,6 +10,8 @@ tow_backend test_backend(void) {
     tow_backend backend = strcmp(name, "cuda") == 0  ? TOW_BACKEND_CUDA
                           : strcmp(name, "hip") == 0 ? TOW_BACKEND_HIP
                                                      : TOW_BACKEND_CPU;
+    /* With the default of 8 hardware queues, a stalled stream holds up others that share its queue. */
+    CHECK(setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0) == 0);
     tow_backend_info info = {.size = sizeof info};
     CHECK_OK(tow_backend_query(backend, &info));
     if (info.status == TOW_ERROR_UNAVAILABLE)

@@ -1,7 +1,7 @@
 /* Holds a stream back, so that a test can reach a race and show that it did.
  *
  * On a real GPU, loading a kernel and allocating or freeing plain or pinned memory may wait for every stream,
- * and streams beyond the eighth share hardware queues. So allocate first, and keep to a few streams. */
+ * and streams beyond the 32nd share hardware queues. So allocate first, and keep to a few streams. */
 #ifndef TOW_TESTS_GATE_H
 #define TOW_TESTS_GATE_H
 
