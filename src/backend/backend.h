@@ -234,11 +234,6 @@ typedef struct tow__pitched_copy {
 /* TOW_ERROR_UNSUPPORTED, with nothing queued, if the driver refuses the geometry. */
 tow_status tow__queue_copy_pitched(const tow__queue *queue, const tow__pitched_copy *copy);
 
-/* Sets `count` items of device or pinned memory to the low bytes of `value`. `item_size` is 1, 2 or 4, and
- * `dst` is aligned to it. */
-tow_status tow__queue_set(const tow__queue *queue, void *dst, uint32_t value, uint32_t item_size,
-                          uint64_t count);
-
 /* Launches an `enum tow__kernel` of kernels/catalog.h. Its one argument is copied before the call returns. */
 tow_status tow__queue_launch(const tow__queue *queue, uint32_t kernel, uint32_t blocks, uint32_t threads,
                              const void *argument, size_t bytes);

@@ -138,7 +138,6 @@ typedef struct tow__driver {
     tow__code (*copy_peer)(void *stream, void *dst, const tow__place *dst_place, const void *src,
                            const tow__place *src_place, uint64_t bytes);
     tow__code (*copy_pitched)(void *stream, const tow__pitched_copy *copy);
-    tow__code (*set)(void *stream, void *dst, uint32_t value, uint32_t item_size, uint64_t count);
 } tow__driver;
 
 extern const tow__driver tow__cpu_driver;

@@ -50,15 +50,6 @@ tow_status tow__queue_copy_pitched(const tow__queue *queue, const tow__pitched_c
     return tow__call_outcome(&call) == TOW__OUTCOME_INVALID_VALUE ? TOW_ERROR_UNSUPPORTED : status;
 }
 
-tow_status tow__queue_set(const tow__queue *queue, void *dst, uint32_t value, uint32_t item_size,
-                          uint64_t count) {
-    void *stream;
-    tow__call call;
-    if (tow__call_begin(&call, queue->device) && tow__call_aim(&call, queue, &stream))
-        call.code = call.driver->set(stream, dst, value, item_size, count);
-    return tow__call_end(&call, "setting %" PRIu64 " items of %u bytes at %p", count, item_size, dst);
-}
-
 tow_status tow__queue_launch(const tow__queue *queue, uint32_t kernel, uint32_t blocks, uint32_t threads,
                              const void *argument, size_t bytes) {
     if (!queue->device->has_kernels)

@@ -5,7 +5,6 @@
 
 #include <pthread.h>
 #include <stdbool.h>
-#include <stdint.h>
 
 typedef struct tow__lock {
     pthread_mutex_t mutex;
@@ -31,9 +30,6 @@ static inline void tow__lock_release(tow__lock *lock) {
 static inline void tow__condition_wait(tow__condition *condition, tow__lock *lock) {
     pthread_cond_wait(&condition->variable, &lock->mutex);
 }
-
-/* The same, for at most about `nanoseconds`. */
-void tow__condition_wait_for(tow__condition *condition, tow__lock *lock, int64_t nanoseconds);
 
 static inline void tow__condition_signal(tow__condition *condition) {
     pthread_cond_signal(&condition->variable);

@@ -87,24 +87,14 @@ void tow__region_from_view(tow__region *out_region, const tow_view *view, uint64
     finish(out_region, &box, box.run ? begin : base);
 }
 
-static void from_layout(tow__region *region, const tow__layout *layout, bool dst) {
+void tow__region_from_src(tow__region *out_region, const tow__layout *layout) {
     sum box;
     box.run = (uint64_t)layout->run;
     box.count = 0;
-    uint64_t begin = dst ? layout->dst : layout->src;
-    for (int i = 0; i < layout->rank; i++) {
-        const tow__axis *axis = &layout->axes[i];
-        add_axis(&box, &begin, axis->extent, dst ? axis->dst_stride : axis->src_stride);
-    }
-    finish(region, &box, begin);
-}
-
-void tow__region_from_dst(tow__region *out_region, const tow__layout *layout) {
-    from_layout(out_region, layout, true);
-}
-
-void tow__region_from_src(tow__region *out_region, const tow__layout *layout) {
-    from_layout(out_region, layout, false);
+    uint64_t begin = layout->src;
+    for (int i = 0; i < layout->rank; i++)
+        add_axis(&box, &begin, layout->axes[i].extent, layout->axes[i].src_stride);
+    finish(out_region, &box, begin);
 }
 
 /* ---- Overlap ----

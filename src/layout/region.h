@@ -26,8 +26,7 @@ void tow__region_from_range(tow__region *out_region, uint64_t address, uint64_t 
 /* The bytes of a view that has passed tow__view_check(), in a buffer at address `base`. */
 void tow__region_from_view(tow__region *out_region, const tow_view *view, uint64_t base);
 
-/* The bytes that a layout, simple or not, writes and reads. */
-void tow__region_from_dst(tow__region *out_region, const tow__layout *layout);
+/* The bytes that a layout, simple or not, reads. */
 void tow__region_from_src(tow__region *out_region, const tow__layout *layout);
 
 static inline bool tow__region_is_empty(const tow__region *region) {

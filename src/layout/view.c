@@ -108,11 +108,6 @@ static int find_crowded_axis(const tow_view *view, int64_t *out_inner_bytes) {
     return -1;
 }
 
-bool tow__view_may_overlap_itself(const tow_view *view) {
-    int64_t inner_bytes;
-    return find_crowded_axis(view, &inner_bytes) >= 0;
-}
-
 tow_status tow__view_check_distinct(const tow_view *view, const char *name) {
     int64_t inner_bytes;
     int axis = find_crowded_axis(view, &inner_bytes);

@@ -23,11 +23,8 @@ tow_status tow__view_check_form(const tow_view *view, const char *name);
 tow_status tow__view_check(const tow_view *view, const char *name, uint64_t buffer_bytes,
                            tow__span *out_span);
 
-/* True if two items share a byte, or cannot cheaply be shown not to. False for whatever slicing and permuting
- * a dense array can give. */
-bool tow__view_may_overlap_itself(const tow_view *view);
-
-/* The same as a check on a destination, with a message that names the axis. */
+/* Fails, naming the axis, if two items share a byte or cannot cheaply be shown not to. Whatever slicing and
+ * permuting a dense array can give passes. */
 tow_status tow__view_check_distinct(const tow_view *view, const char *name);
 
 #endif

@@ -88,7 +88,8 @@ static void use_inheritance(void *argument) {
 #ifndef __SANITIZE_THREAD__ /* which forbids new threads after a fork */
     tow__queue queues[] = {from_parent->queue, adopted(device, NULL), new_queue(open_device(0))};
     for (uint32_t i = 0; i < 3; i++) {
-        CHECK_OK(tow__queue_set(&queues[i], from_parent->plain, i + 1, 4, 1));
+        uint32_t value = i + 1;
+        CHECK_OK(tow__queue_copy(&queues[i], from_parent->plain, &value, 4));
         CHECK_OK(tow__queue_synchronize(&queues[i]));
         CHECK_EQUAL(*(uint32_t *)from_parent->plain, i + 1);
     }
@@ -119,7 +120,8 @@ static tow_status set_a_word(tow__device *device) {
     if (status != TOW_OK)
         return status;
     tow__queue per_thread = adopted(device, TOW_NATIVE_PER_THREAD), own;
-    status = tow__queue_set(&per_thread, word, 9, 4, 1);
+    uint32_t value = 9;
+    status = tow__queue_copy(&per_thread, word, &value, 4);
     CHECK_OK(tow__device_synchronize(device));
     CHECK(status != TOW_OK || *(uint32_t *)word == 9);
     tow__device_free(device, word);

@@ -85,20 +85,13 @@ static void pools_work_or_say_so(void) {
     end_pool(&queue, &pool, address);
 }
 
-static void copies_and_sets_move_the_right_bytes(void) {
+static void copies_move_the_right_bytes(void) {
     unsigned char *plain = new_plain(device, 256), *up = new_pinned(device, 256),
                   *down = new_pinned(device, 256);
     unsigned char wanted[256];
     for (int i = 0; i < 256; i++)
         up[i] = wanted[i] = (unsigned char)i;
     CHECK_OK(tow__queue_copy(&queue, plain, up, 256));
-
-    const uint32_t value = 0xa1b2c3d4;
-    for (size_t size = 1; size <= 4; size *= 2) {
-        CHECK_OK(tow__queue_set(&queue, plain + 9 * size, value, (uint32_t)size, 3));
-        for (size_t i = 9; i < 12; i++)
-            memcpy(wanted + i * size, &value, size);
-    }
 
     tow__pitched_copy rows = {
         .dst = plain + 101, .src = up + 3, .dst_pitch = 11, .src_pitch = 17, .width = 5, .rows = 7};
@@ -120,14 +113,15 @@ static void check_crossing(tow__device *other) {
     static atomic_bool gate;
     tow__queue theirs = new_queue(other), refused;
     uint32_t *here = new_plain(device, BYTES), *there = new_plain(other, BYTES),
-             *seen = new_pinned(device, 4);
+             *seen = new_pinned(device, 4), *given = new_pinned(device, 4);
+    *given = 7;
     check_described((char *)here, TOW__POINTER_PLAIN, 0);
     check_described((char *)there, TOW__POINTER_PLAIN, other->ordinal);
     CHECK_ERROR(tow__queue_adopt(device, theirs.native, &refused), TOW_ERROR_ARGUMENT, "belongs to");
     CHECK(adopted(device, NULL).id != adopted(other, NULL).id);
 
     stall(&queue, &gate);
-    CHECK_OK(tow__queue_set(&queue, here, 7, 4, 1));
+    CHECK_OK(tow__queue_copy(&queue, here, given, 4));
     tow__event written = recorded(&queue);
     CHECK_ERROR(tow__event_record(&written, &theirs), TOW_ERROR_ARGUMENT, "cannot be recorded");
     CHECK_OK(tow__queue_wait(&theirs, &written));
@@ -148,6 +142,7 @@ static void check_crossing(tow__device *other) {
     tow__device_free(device, here);
     tow__device_free(other, there);
     tow__device_free_pinned(device, seen);
+    tow__device_free_pinned(device, given);
 }
 
 static void check_grants(tow__device *owner) {
@@ -220,7 +215,7 @@ int main(int argc, char **argv) {
     RUN(memory_is_told_apart);
     RUN(callers_memory_is_registered);
     RUN(pools_work_or_say_so);
-    RUN(copies_and_sets_move_the_right_bytes);
+    RUN(copies_move_the_right_bytes);
     RUN(two_devices);
     RUN(a_split_device);
     tear_down();

@@ -39,9 +39,10 @@ static void ids_are_never_reused(void) {
 
 static void a_wait_holds_back_only_its_queue(void) {
     tow__queue stalled = new_queue(device), follower = new_queue(device), bystander = new_queue(device);
-    uint32_t *word = new_plain(device, 4), *seen = new_pinned(device, 4);
+    uint32_t *word = new_plain(device, 4), *seen = new_pinned(device, 4), *given = new_pinned(device, 4);
+    *given = 42;
     stall(&stalled, &gate);
-    CHECK_OK(tow__queue_set(&stalled, word, 42, 4, 1));
+    CHECK_OK(tow__queue_copy(&stalled, word, given, 4));
     tow__event written = recorded(&stalled);
     CHECK_OK(tow__queue_wait(&follower, &written));
     CHECK_OK(tow__queue_copy(&follower, seen, word, 4));
@@ -62,6 +63,7 @@ static void a_wait_holds_back_only_its_queue(void) {
     tow__queue_destroy(&bystander);
     tow__device_free(device, word);
     tow__device_free_pinned(device, seen);
+    tow__device_free_pinned(device, given);
 }
 
 static void a_destroyed_queue_still_runs(void) {

@@ -267,7 +267,3 @@ FORWARD(hipMemcpy2DAsync,
                                  : hipErrorNotSupported)
 FORWARD(hipMemsetD8Async, (CUdeviceptr dst, unsigned char value, size_t count, CUstream stream),
         cuMemsetD8Async(dst, value, count, stream))
-FORWARD(hipMemsetD16Async, (CUdeviceptr dst, unsigned short value, size_t count, CUstream stream),
-        cuMemsetD16Async(dst, value, count, stream))
-FORWARD(hipMemsetD32Async, (CUdeviceptr dst, unsigned value, size_t count, CUstream stream),
-        cuMemsetD32Async(dst, value, count, stream))

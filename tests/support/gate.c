@@ -8,8 +8,10 @@
 #include "support/native.h"
 
 #include <stdatomic.h>
+#include <time.h>
 
 #define MILLISECOND 1000000LL
+#define SECOND (1000 * MILLISECOND)
 
 /* Long enough for a call that wrongly does not block to have returned, nearly always. */
 #define SOON (10 * MILLISECOND)
@@ -52,13 +54,22 @@ static void open_locked(gate *self) {
     tow__condition_broadcast(&self->changed);
 }
 
+static void wait_for_change(gate *self, int64_t nanoseconds) {
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    nanoseconds += until.tv_nsec;
+    until.tv_sec += nanoseconds / SECOND;
+    until.tv_nsec = nanoseconds % SECOND;
+    pthread_cond_timedwait(&self->changed.variable, &self->lock.mutex, &until);
+}
+
 static void *keep(void *context) {
     gate *self = context;
     tow__lock_acquire(&self->lock);
     while (!self->is_open) {
         int64_t left = (self->opens_at ? self->opens_at : self->fails_at) - tow__clock_nanoseconds();
         if (left > 0) {
-            tow__condition_wait_for(&self->changed, &self->lock, left);
+            wait_for_change(self, left);
             continue;
         }
         open_locked(self);
@@ -98,7 +109,7 @@ gate *gate_close(tow_stream *stream) {
     CHECK_OK(tow__environment_integer("TOWPATH_TEST_GATE_SECONDS", 1, 3600, &seconds));
     gate *self = calloc(1, sizeof *self);
     CHECK(self && stream);
-    self->fails_at = tow__clock_nanoseconds() + seconds * 1000 * MILLISECOND;
+    self->fails_at = tow__clock_nanoseconds() + seconds * SECOND;
     if (native_platform_in_use() == NATIVE_GPU) {
         self->owners = 1;
         self->flag = close_on_gpu(stream);

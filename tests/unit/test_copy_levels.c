@@ -50,9 +50,10 @@ static void readers_and_columns_share_a_level(void) {
         COLUMNS = 50
     };
     for (size_t i = 0; i < COLUMNS; i++) {
-        tow__layout column = {.dst = 4096 + 4 * i, .run = 4, .rank = 1, .axes = {{100, 4L * COLUMNS, 4}}};
-        tow__region_from_dst(&uses[2 * i].region, &column);
-        tow__region_from_src(&uses[2 * i + 1].region, &column);
+        tow__layout read = {.run = 4, .rank = 1, .axes = {{100, 0, 4}}};
+        tow__layout written = {.src = 4096 + 4 * i, .run = 4, .rank = 1, .axes = {{100, 0, 4L * COLUMNS}}};
+        tow__region_from_src(&uses[2 * i].region, &written);
+        tow__region_from_src(&uses[2 * i + 1].region, &read);
     }
     CHECK_EQUAL(assign(COLUMNS), 0);
     uses[2 * COLUMNS - 2].region = uses[0].region;

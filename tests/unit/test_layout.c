@@ -166,7 +166,8 @@ static void test_self_overlap_is_found(void) {
                           .shape = {2, 3, 2},
                           .strides = {code % 25 - 12, code / 25 % 25 - 12, code / 625 - 12}};
         int64_t offsets[12];
-        for (int i = 0; !tow__view_may_overlap_itself(&view) && i < 12; i++) {
+        bool is_accepted = tow__view_check_distinct(&view, "dst") == TOW_OK;
+        for (int i = 0; is_accepted && i < 12; i++) {
             offsets[i] = i % 2 * view.strides[0] + i / 2 % 3 * view.strides[1] + i / 6 * view.strides[2];
             for (int j = 0; j < i; j++)
                 CHECK(llabs(offsets[i] - offsets[j]) >= view.item_size);

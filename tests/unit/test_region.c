@@ -127,13 +127,13 @@ static void test_boxes_are_exact(void) {
 
 /* Of a cube of doubles with sides of 4098: for each axis, outermost first, the start, count and step. */
 static tow__region cube_part(const int64_t slices[3][3]) {
-    tow__layout layout = {.dst = BASE, .run = 8, .rank = 3};
+    tow__layout layout = {.src = BASE, .run = 8, .rank = 3};
     for (int64_t i = 2, stride = 8; i >= 0; i--, stride *= 4098) {
-        layout.dst += (uint64_t)(slices[i][0] * stride);
-        layout.axes[i] = (tow__axis){slices[i][1], slices[i][2] * stride, 0};
+        layout.src += (uint64_t)(slices[i][0] * stride);
+        layout.axes[i] = (tow__axis){slices[i][1], 0, slices[i][2] * stride};
     }
     tow__region region;
-    tow__region_from_dst(&region, &layout);
+    tow__region_from_src(&region, &layout);
     return region;
 }
 

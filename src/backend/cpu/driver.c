@@ -161,30 +161,6 @@ static tow__code copy_peer(void *stream, void *dst, const tow__place *dst_place,
     return copy(stream, dst, src, bytes);
 }
 
-typedef struct set_task {
-    void *dst;
-    uint64_t count;
-    uint32_t value;
-    uint32_t item_size;
-} set_task;
-
-static void run_set(const void *payload) {
-    const set_task task = *(const set_task *)payload;
-    if (task.item_size == 1)
-        memset(task.dst, (int)task.value, task.count);
-    else if (task.item_size == 2)
-        for (uint64_t i = 0; i < task.count; i++)
-            ((uint16_t *)task.dst)[i] = (uint16_t)task.value;
-    else
-        for (uint64_t i = 0; i < task.count; i++)
-            ((uint32_t *)task.dst)[i] = task.value;
-}
-
-static tow__code set(void *stream, void *dst, uint32_t value, uint32_t item_size, uint64_t count) {
-    set_task task = {dst, count, value, item_size};
-    return tow__cpu_submit(stream, run_set, &task, sizeof task);
-}
-
 const tow__driver tow__cpu_driver = {
     .can_split = true,
     .load = load,
@@ -219,5 +195,4 @@ const tow__driver tow__cpu_driver = {
     .copy = copy,
     .copy_peer = copy_peer,
     .copy_pitched = copy_pitched,
-    .set = set,
 };

@@ -74,10 +74,7 @@
     X(cuMemFreeAsync, CUdeviceptr, CUstream)                                                            \
     X(cuMemcpyAsync, CUdeviceptr, CUdeviceptr, size_t, CUstream)                                        \
     X(cuMemcpyPeerAsync, CUdeviceptr, CUcontext, CUdeviceptr, CUcontext, size_t, CUstream)              \
-    X(cuMemcpy2DAsync_v2, const CUDA_MEMCPY2D *, CUstream)                                              \
-    X(cuMemsetD8Async, CUdeviceptr, unsigned char, size_t, CUstream)                                    \
-    X(cuMemsetD16Async, CUdeviceptr, unsigned short, size_t, CUstream)                                  \
-    X(cuMemsetD32Async, CUdeviceptr, unsigned, size_t, CUstream)
+    X(cuMemcpy2DAsync_v2, const CUDA_MEMCPY2D *, CUstream)
 
 #define TOW__CUDA_HANDLES(X) \
     X(CUcontext)             \

@@ -336,14 +336,6 @@ static tow__code copy_pitched(void *stream, const tow__pitched_copy *rows) {
     return tow__cuda.cuMemcpy2DAsync_v2(&request, stream);
 }
 
-static tow__code set(void *stream, void *dst, uint32_t value, uint32_t item_size, uint64_t count) {
-    if (item_size == 1)
-        return tow__cuda.cuMemsetD8Async(device_pointer(dst), (unsigned char)value, count, stream);
-    if (item_size == 2)
-        return tow__cuda.cuMemsetD16Async(device_pointer(dst), (unsigned short)value, count, stream);
-    return tow__cuda.cuMemsetD32Async(device_pointer(dst), value, count, stream);
-}
-
 const tow__driver tow__cuda_driver = {
     .visible_variable = "CUDA_VISIBLE_DEVICES",
     .can_split = true,
@@ -402,5 +394,4 @@ const tow__driver tow__cuda_driver = {
     .copy = copy,
     .copy_peer = copy_peer,
     .copy_pitched = copy_pitched,
-    .set = set,
 };

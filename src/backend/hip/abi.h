@@ -49,10 +49,7 @@
     X(hipMemGetAccess, unsigned long long *, const hipMemLocation *, void *)                                 \
     X(hipMemcpyAsync, void *, const void *, size_t, hipMemcpyKind, hipStream_t)                              \
     X(hipMemcpyPeerAsync, void *, int, const void *, int, size_t, hipStream_t)                               \
-    X(hipMemcpy2DAsync, void *, size_t, const void *, size_t, size_t, size_t, hipMemcpyKind, hipStream_t)    \
-    X(hipMemsetD8Async, void *, unsigned char, size_t, hipStream_t)                                          \
-    X(hipMemsetD16Async, void *, unsigned short, size_t, hipStream_t)                                        \
-    X(hipMemsetD32Async, void *, int, size_t, hipStream_t)
+    X(hipMemcpy2DAsync, void *, size_t, const void *, size_t, size_t, size_t, hipMemcpyKind, hipStream_t)
 
 /* Plain hipGetDeviceProperties is still exported, and fills ROCm 5's structure. */
 #define TOW__HIP_SYMBOLS_OF_6(X)                                                       \

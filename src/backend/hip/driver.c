@@ -252,14 +252,6 @@ static tow__code copy_pitched(void *stream, const tow__pitched_copy *rows) {
                     rows->rows, hipMemcpyDefault, handle_of(stream));
 }
 
-static tow__code set(void *stream, void *dst, uint32_t value, uint32_t item_size, uint64_t count) {
-    if (item_size == 1)
-        return TOW__HIP(hipMemsetD8Async, dst, (unsigned char)value, count, handle_of(stream));
-    if (item_size == 2)
-        return TOW__HIP(hipMemsetD16Async, dst, (unsigned short)value, count, handle_of(stream));
-    return TOW__HIP(hipMemsetD32Async, dst, (int)value, count, handle_of(stream));
-}
-
 const tow__driver tow__hip_driver = {
     .visible_variable = "HIP_VISIBLE_DEVICES",
     .peer_copy_leaves_stream = true,
@@ -312,5 +304,4 @@ const tow__driver tow__hip_driver = {
     .copy = copy,
     .copy_peer = copy_peer,
     .copy_pitched = copy_pitched,
-    .set = set,
 };
