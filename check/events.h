@@ -110,6 +110,8 @@ enum {
     CHECK_PADDED_READS = 32,
     /* A launch with no spans, of which check_launch_repeats() said so. */
     CHECK_REPEAT = 64,
+    /* A kernel with instructions that could wait on a flag, whether or not this launch runs them. */
+    CHECK_MAY_WAIT = 128,
 };
 
 typedef struct check_work {
@@ -129,7 +131,7 @@ typedef struct check_launch {
 } check_launch;
 
 /* Whether an earlier launch can stand for this one, which is about to be queued. If it is not taken for a
- * repeat, its spans must come late. */
+ * repeat, its spans must come late. The series is 0 if no launch like it can be a repeat. */
 bool check_launch_repeats(uint64_t stream, const check_launch *launch, uint64_t *out_series);
 
 /* Whether the host knows all work to be complete. */

@@ -162,5 +162,5 @@ unsigned module_prepare_launch(const Sanitizer_LaunchData *launch, Sanitizer_Str
         REQUIRE(sanitizerSetLaunchCallbackData, launch->hLaunch, launch->function, launch->hStream, word);
     if (recorded && (!kernel || kernel->uses_tensor_map))
         check_unchecked(kernel ? CHECK_GAP_TENSOR_MAP : CHECK_GAP_UNSEEN_KERNEL);
-    return kernel && kernel->has_async_copy ? CHECK_PADDED_READS : 0;
+    return (kernel && kernel->has_async_copy ? CHECK_PADDED_READS : 0) | (is_marked ? CHECK_MAY_WAIT : 0);
 }

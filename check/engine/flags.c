@@ -19,8 +19,11 @@ static vector_clock *waiters; /* the latest on each lane */
 static vector_clock *settled;
 static bool is_finished;
 
-void flags_link(operation *signaller, uint32_t lane, uint64_t tick) {
-    vector_clock *signalled = signaller->last_repeat ? signaller->last_repeat : signaller->clock;
+static vector_clock *repeated; /* the repeats, and all that comes before them */
+/* On each lane, the repeats that may have waited. The host knew any before the first to be complete. */
+static vector_clock *first_waiting_repeat, *last_waiting_repeat;
+
+static void add_link(vector_clock *signalled, uint32_t lane, uint64_t tick) {
     bool is_crowded = links.count >= PLENTY_OF_LINKS;
     for (size_t i = links.count; i-- > 0;) {
         flag_link *link = &links.items[i];
@@ -39,9 +42,33 @@ void flags_link(operation *signaller, uint32_t lane, uint64_t tick) {
     LIST_PUSH(links, (flag_link){clock_retain(signalled), lane, tick});
 }
 
+void flags_link(operation *signaller, uint32_t lane, uint64_t tick) {
+    add_link(signaller->last_repeat ? signaller->last_repeat : signaller->clock, lane, tick);
+}
+
 void flags_note_waiter(const operation *op) {
     if (op->tick > clock_tick(waiters, op->lane))
         clock_set(&waiters, op->lane, op->tick);
+}
+
+void flags_note_repeat(const operation *op) {
+    clock_join(&repeated, op->clock);
+    if (!(op->flags & CHECK_MAY_WAIT))
+        return;
+    flags_note_waiter(op);
+    if (clock_tick(last_waiting_repeat, op->lane) <= clock_tick(op->known, op->lane))
+        clock_set(&first_waiting_repeat, op->lane, op->tick);
+    clock_set(&last_waiting_repeat, op->lane, op->tick);
+}
+
+void flags_link_repeats(operation *op, bool waits, bool signals) {
+    if (waits && !clock_covers(op->clock, repeated))
+        add_link(repeated, op->lane, op->tick);
+    for (uint32_t lane = 0; signals && last_waiting_repeat && lane < last_waiting_repeat->lanes; lane++) {
+        uint64_t unordered = clock_tick(op->clock, lane) + 1, first = clock_tick(first_waiting_repeat, lane);
+        if (last_waiting_repeat->ticks[lane] >= unordered)
+            flags_link(op, lane, first > unordered ? first : unordered);
+    }
 }
 
 static uint64_t latest_tick(const vector_clock *clock) {

@@ -185,16 +185,20 @@ static bool is_host_flag(const operation *op, const check_span *span) {
 /* Notes who may be waiting on a flag, and what the host may be watching. */
 static void note_flags(operation *op) {
     bool tells_host = op->flags & CHECK_UNOBSERVED, waits_for_host = false;
+    bool may_wait = false, may_signal = false;
     for (size_t i = 0; i < op->spans.count; i++) {
         const check_span *span = &op->spans.items[i];
         bool waits = span->mode == CHECK_POLL || span->mode == CHECK_EXCHANGE;
-        if (waits)
-            flags_note_waiter(op);
+        may_wait |= waits;
+        may_signal |= mode_writes(span->mode) && (span->mode != CHECK_WRITE || span->width <= FLAG_BYTES);
         if (is_host_flag(op, span)) {
             tells_host |= mode_writes(span->mode);
             waits_for_host |= waits;
         }
     }
+    if (may_wait)
+        flags_note_waiter(op);
+    flags_link_repeats(op, may_wait, may_signal);
     if (tells_host)
         flags_link(op, HOST_LANE, op->tick);
     if (waits_for_host && op->kind != CHECK_WAIT_VALUE)
@@ -213,6 +217,8 @@ void judge(operation *op) {
         flags_weigh(op->suspicion);
         finding_release(op->suspicion);
         free(op->suspicion);
+    } else if (op->flags & CHECK_REPEAT) {
+        flags_note_repeat(op);
     } else {
         if (op->kind == CHECK_BATCH)
             find_race_within_batch(op);

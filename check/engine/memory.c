@@ -6,6 +6,7 @@
 #include "check/engine/order.h"
 #include "check/engine/pinned.h"
 #include "check/engine/queue.h"
+#include "check/engine/repeats.h"
 #include "check/support/map.h"
 
 #include <stdlib.h>
@@ -180,6 +181,7 @@ void check_pool_access(uint64_t pool, int device, bool granted) {
         map_put(&pools, pool, grants = heap_zeroed(sizeof *grants));
     grants->granted = (grants->granted & ~(1ull << device)) | (uint64_t)granted << device;
     grants->changed[device] = operation_last_tick();
+    repeats_end_stretch();
     engine_leave();
 }
 

@@ -41,6 +41,7 @@ typedef struct lane_state {
 static number_map contexts, streams, events;
 static LIST(lane_state) lanes;
 static vector_clock *known, *presumed, *issued;
+static bool has_waited_outside; /* such a wait is in no clock, so its end is never known */
 
 static context_state *context_of(uint64_t id) {
     context_state *context = map_get(&contexts, id);
@@ -146,7 +147,7 @@ bool order_runs_alone(uint64_t id, uint32_t lane) {
 bool check_is_idle(void) {
     if (!engine_enter())
         return false;
-    bool is_idle = clock_covers(known, issued);
+    bool is_idle = !has_waited_outside && clock_covers(known, issued);
     engine_leave();
     return is_idle;
 }
@@ -243,6 +244,7 @@ static vector_clock *held_at(check_point from, check_point to) {
         clock = clock_retain(context_of(from.id)->all);
     } else if (from.kind == CHECK_AT_OUTSIDE) {
         log_gap(CHECK_GAP_OTHER_PROCESS);
+        has_waited_outside |= to.kind != CHECK_AT_HOST;
         for (size_t i = 0; i < contexts.room; i++)
             if (contexts.entries[i].value)
                 clock_join(&clock, ((context_state *)contexts.entries[i].value)->all);

@@ -22,12 +22,13 @@ typedef struct argument_word {
 
 /* The launches of one kernel, on one grid, with the same pointers among their arguments. */
 typedef struct series {
-    operation *recorded; /* the latest that was */
-    uint64_t stretch;    /* that one's */
-    unsigned repeats;    /* since that one */
-    uint64_t footprint;  /* a hash */
-    uint64_t doubted_at; /* the last tick before an argument changed */
-    unsigned agreeing;   /* launches since then that had this footprint */
+    operation *recorded;  /* the latest that was */
+    uint64_t stretch;     /* that one's */
+    unsigned repeats;     /* since that one */
+    uint64_t repeated_at; /* the tick of the latest repeat */
+    uint64_t footprint;   /* a hash */
+    uint64_t doubted_at;  /* the last tick before an argument changed */
+    unsigned agreeing;    /* launches since then that had this footprint */
     bool is_unsteady;
     size_t word_count;
     argument_word words[];
@@ -53,11 +54,20 @@ static void free_series(void *ended) {
     free(ended);
 }
 
+/* The host may watch its own memory, and so tell one launch from the next. */
+static bool is_on_device(const memory_block *block) {
+    return !block || block->memory.kind == CHECK_MEMORY_DEVICE || block->memory.kind == CHECK_MEMORY_POOL;
+}
+
+/* 0 for a launch that must be recorded. */
 static uint64_t key_of(const check_launch *launch) {
     uint64_t key = hash_word(launch->shape + launch->bytes), word;
     for (size_t at = 0; at + sizeof word <= launch->bytes; at += sizeof word) {
         memcpy(&word, (const char *)launch->arguments + at, sizeof word);
-        if (word > UINT32_MAX && memory_live_at(word))
+        const memory_block *block = word > UINT32_MAX ? memory_live_at(word) : NULL;
+        if (!is_on_device(block))
+            return 0;
+        if (block)
             key = hash_word(key + word) + at;
     }
     return key | 1;
@@ -114,8 +124,8 @@ bool check_launch_repeats(uint64_t stream, const check_launch *launch, uint64_t 
     if (!engine_enter())
         return false;
     bool repeats = false;
-    if (!is_forbidden) {
-        *out_series = key_of(launch);
+    *out_series = is_forbidden ? 0 : key_of(launch);
+    if (*out_series) {
         series *known = series_of(*out_series, launch);
         compare_arguments(known, launch);
         repeats = !known->is_unsteady && known->agreeing >= AGREEING_LAUNCHES && known->stretch == stretch &&
@@ -125,30 +135,41 @@ bool check_launch_repeats(uint64_t stream, const check_launch *launch, uint64_t 
     return repeats;
 }
 
+static void place_repeat(operation *op, series *known) {
+    clock_set(&unrecorded, op->lane, op->tick);
+    log_counters()->repeats++;
+    operation *recorded = known ? known->recorded : NULL;
+    /* Another thread may have made a call since this launch was compared. */
+    if (!recorded || known->stretch != stretch)
+        log_gap(CHECK_GAP_REPEAT);
+    op->flags |= recorded ? recorded->flags & CHECK_MAY_WAIT : CHECK_MAY_WAIT;
+    if (!recorded)
+        return;
+    clock_release(recorded->last_repeat);
+    recorded->last_repeat = clock_retain(op->clock);
+    known->repeated_at = op->tick;
+    known->repeats++;
+}
+
 void repeats_place(operation *op) {
     bool is_plain_work = op->kind == CHECK_KERNEL || op->kind == CHECK_COPY || op->kind == CHECK_FILL;
     if (!is_plain_work || op->lane != stretch_lane)
         stretch++;
     stretch_lane = op->lane;
-    /* Here it matters that the repeats were only taken to be alike, and it is likely to again. */
-    if (op->lane != HOST_LANE && !clock_covers(op->clock, unrecorded)) {
+    /* Here it matters that the repeats were only taken to be alike. On a stream, it is likely to again. */
+    if ((op->lane != HOST_LANE || op->kind == OPERATION_FREE) && !clock_covers(op->clock, unrecorded)) {
         log_gap(CHECK_GAP_REPEAT);
-        repeats_forbid();
-    }
-    if (op->flags & CHECK_REPEAT) {
-        clock_set(&unrecorded, op->lane, op->tick);
-        log_counters()->repeats++;
+        if (op->lane != HOST_LANE)
+            repeats_forbid();
     }
     series *known = op->series ? map_get(&all_series, op->series) : NULL;
-    if (known && (op->flags & CHECK_LATE)) {
+    if (op->flags & CHECK_REPEAT) {
+        place_repeat(op, known);
+    } else if (known && (op->flags & CHECK_LATE)) {
         operation_release(known->recorded);
         known->recorded = operation_retain(op);
         known->stretch = stretch;
         known->repeats = 0;
-    } else if (known && known->recorded && (op->flags & CHECK_REPEAT)) {
-        clock_release(known->recorded->last_repeat);
-        known->recorded->last_repeat = clock_retain(op->clock);
-        known->repeats++;
     }
 }
 
@@ -160,12 +181,6 @@ static uint64_t hash_span(const check_span *span) {
     return hash_word(hash_word(hash_word(start) + span->width) + span->pitch) * span->rows;
 }
 
-/* The host may watch its own memory, and so tell one launch from the next. */
-static bool is_on_device(const check_span *span) {
-    const memory_block *block = memory_live_at(span->address);
-    return !block || block->memory.kind == CHECK_MEMORY_DEVICE || block->memory.kind == CHECK_MEMORY_POOL;
-}
-
 void repeats_learn(const operation *op, bool whole) {
     series *known = map_get(&all_series, op->series);
     if (!known || known->is_unsteady)
@@ -173,9 +188,12 @@ void repeats_learn(const operation *op, bool whole) {
     uint64_t footprint = 1;
     for (size_t i = 0; i < op->spans.count && whole; i++) {
         footprint += hash_span(&op->spans.items[i]);
-        whole = is_on_device(&op->spans.items[i]);
+        whole = is_on_device(memory_live_at(op->spans.items[i].address));
     }
     known->is_unsteady = !whole || (known->footprint && known->footprint != footprint);
+    /* The repeats with these arguments may have differed too. */
+    if (known->is_unsteady && (op->last_repeat || known->repeated_at > known->doubted_at))
+        log_gap(CHECK_GAP_REPEAT);
     known->footprint = footprint;
     known->agreeing += op->tick > known->doubted_at;
 }

@@ -54,7 +54,8 @@ static const struct term gaps[CHECK_GAPS] = {
     [CHECK_GAP_UNKNOWN_MEMORY] = {"unknown-memory", "conflicts in memory that the program did not allocate"},
     [CHECK_GAP_INEXACT] = {"inexact", "conflicts for which the exact bytes are not known"},
     [CHECK_GAP_UNFINISHED] = {"unfinished", "kernel launches that had not finished when their process ended"},
-    [CHECK_GAP_REPEAT] = {"repeat", "operations beside repeated launches that only --every-launch records"},
+    [CHECK_GAP_REPEAT] = {"repeat",
+                          "possible conflicts with repeated launches that only --every-launch records"},
 };
 
 const char *finding_key(finding_kind kind) {

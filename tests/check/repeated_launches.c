@@ -9,6 +9,8 @@ enum {
     TWO,
     EVENT,
     CONTEXT,
+    POOL,
+    PEER,
     BYTES = 4096,
     TIMES = 10
 };
@@ -20,10 +22,15 @@ typedef struct arguments {
     uint32_t count, padding;
 } arguments;
 
+static unsigned kernel_flags;
+static void (*other_thread)(void); /* runs between a launch's comparison and its issue */
+
 static void launch(arguments given, check_span touched) {
     check_work work = {.kind = CHECK_KERNEL, .stream = ONE, .name = "repeated"};
     bool repeats = check_launch_repeats(ONE, &(check_launch){1, &given, sizeof given}, &work.series);
-    work.flags = repeats ? CHECK_REPEAT : CHECK_LATE;
+    work.flags = repeats ? CHECK_REPEAT : CHECK_LATE | kernel_flags;
+    if (other_thread)
+        other_thread();
     uint64_t number = check_work_issue(&work);
     if (!repeats) {
         check_work_spans(number, &touched, 1);
@@ -44,6 +51,49 @@ static void touch(uint64_t stream, uint64_t address, check_mode mode) {
 static void signal_flag(int times) {
     while (times-- > 0)
         launch((arguments){flag, 0, 0}, (check_span){flag, 4, .mode = CHECK_UPDATE});
+}
+
+static void read_after_wait(void) {
+    check_order(CHECK_STREAM(ONE), CHECK_STREAM(TWO));
+    touch(TWO, array, CHECK_READ);
+}
+
+/* Stories in which the last launch does what none before it did, with the same arguments. */
+static bool tell_of_surprise(const char *story) {
+    if (strcmp(story, "only a repeat signals") == 0) {
+        write_array(TIMES, BYTES);
+        launch((arguments){array, BYTES, 0}, (check_span){flag, 4, .mode = CHECK_SIGNAL});
+        touch(TWO, flag, CHECK_POLL);
+        touch(TWO, array, CHECK_READ);
+    } else if (strcmp(story, "only a repeat waits") == 0) {
+        kernel_flags = CHECK_MAY_WAIT;
+        write_array(TIMES, BYTES);
+        launch((arguments){array, BYTES, 0}, (check_span){flag, 4, .mode = CHECK_POLL});
+        touch(ONE, other, CHECK_READ);
+        touch(TWO, other, CHECK_UPDATE);
+        touch(TWO, flag, CHECK_SIGNAL);
+    } else if (strcmp(story, "a race before a repeat waits") == 0) {
+        kernel_flags = CHECK_MAY_WAIT;
+        write_array(TIMES, BYTES);
+        touch(TWO, array, CHECK_WRITE);
+    } else if (strcmp(story, "only a repeat tells the host") == 0) {
+        check_allocate(&(check_memory){CHECK_MEMORY_PINNED, 0, flag, BYTES, .context = CONTEXT});
+        for (int i = 0; i < TIMES; i++)
+            launch((arguments){flag, 0, 0}, (check_span){array, BYTES, .mode = CHECK_WRITE});
+        launch((arguments){flag, 0, 0}, (check_span){flag, 4, .mode = CHECK_SIGNAL});
+        touch(TWO, array, CHECK_READ);
+    } else if (strcmp(story, "the host frees under a repeat") == 0) {
+        write_array(TIMES, BYTES);
+        launch((arguments){array, BYTES, 0}, (check_span){other, BYTES, .mode = CHECK_WRITE});
+        check_free(other, 0);
+    } else if (strcmp(story, "bytes move later") == 0) {
+        write_array(TIMES, BYTES);
+        check_order(CHECK_STREAM(ONE), CHECK_HOST);
+        launch((arguments){array, BYTES, 0}, (check_span){other, BYTES, .mode = CHECK_WRITE});
+    } else {
+        return false;
+    }
+    return true;
 }
 
 static bool tell(const char *story) {
@@ -90,8 +140,22 @@ static bool tell(const char *story) {
     } else if (strcmp(story, "beside another stream") == 0) {
         touch(TWO, other, CHECK_WRITE);
         write_array(TIMES, BYTES);
+    } else if (strcmp(story, "another thread cuts in") == 0) {
+        write_array(TIMES, BYTES);
+        other_thread = read_after_wait;
+        write_array(1, BYTES);
+    } else if (strcmp(story, "a grant is revoked") == 0) {
+        check_allocate(&(check_memory){CHECK_MEMORY_POOL, PEER, array, BYTES, CONTEXT, .pool = POOL});
+        check_pool_access(POOL, 0, true);
+        write_array(TIMES, BYTES);
+        check_pool_access(POOL, 0, false);
+        write_array(1, BYTES);
+    } else if (strcmp(story, "a stream waits for another process") == 0) {
+        bool was_idle = check_is_idle();
+        check_order(CHECK_OUTSIDE, CHECK_STREAM(ONE));
+        return was_idle && !check_is_idle();
     } else {
-        return false;
+        return tell_of_surprise(story);
     }
     return true;
 }
