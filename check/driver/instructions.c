@@ -7,6 +7,8 @@
 enum {
     INSTRUCTION_BYTES = 16,
     ZERO_REGISTER = 255,
+    SYMBOL_IS_TEXTURE = 10, /* then a sampler */
+    SYMBOL_IS_SURFACE = 12,
     SYMBOL_IS_CUDA_OBJECT = 13,
     SYMBOL_IS_KERNEL = 0x10
 };
@@ -126,22 +128,40 @@ static bool holds_any(const char *name, const char *const *parts) {
     return *parts;
 }
 
+static bool begins_with(const char *name, const char *start) {
+    return strncmp(name, start, strlen(start)) == 0;
+}
+
+/* Whether a mangled name's outermost namespace is NVIDIA's. The compiler may wrap it in one for the file. */
+static bool is_in_nvidia_namespace(const char *name) {
+    if (!begins_with(name, "_ZN"))
+        return false;
+    name += strlen("_ZN");
+    char *outermost;
+    size_t length = strtoul(name, &outermost, 10);
+    if (begins_with(outermost, "_INTERNAL_"))
+        name = outermost + strnlen(outermost, length);
+    return begins_with(name, "4cuda") || begins_with(name, "4cute") || begins_with(name, "6thrust");
+}
+
 static bool is_state(const cubin *file, const Elf64_Sym *symbol, const Elf64_Shdr *names) {
     /* What the compiler and NVIDIA's headers add to a module: routines, fixed tables, and empty objects. */
     static const char *const routines[] = {"$__internal", "__cuda_sm", NULL};
     static const char *const tables[] = {
         "$str", "__unnamed_", "__cudart_", "__cr_lgamma_table", "precalc_xorwow_", "mrg32k3aM", NULL};
-    static const char *const namespaces[] = {"4cuda", "4cute", "6thrust", NULL};
+    int type = ELF64_ST_TYPE(symbol->st_info);
+    /* The program binds such a reference in its own copy alone. */
+    if (type >= SYMBOL_IS_TEXTURE && type <= SYMBOL_IS_SURFACE)
+        return true;
     if (symbol->st_shndx == SHN_UNDEF)
         return false;
     const char *name = file->image + names->sh_offset + symbol->st_name;
     if (symbol->st_name >= names->sh_size || !memchr(name, 0, names->sh_size - symbol->st_name))
         return true;
-    int type = ELF64_ST_TYPE(symbol->st_info);
     if (type == STT_FUNC)
         return !(symbol->st_other & SYMBOL_IS_KERNEL) && !holds_any(name, routines);
     return (type == STT_OBJECT || type == SYMBOL_IS_CUDA_OBJECT) && symbol->st_size &&
-           !holds_any(name, symbol->st_size == 1 ? namespaces : tables);
+           !(symbol->st_size == 1 ? is_in_nvidia_namespace(name) : holds_any(name, tables));
 }
 
 bool instructions_read(const void *image, size_t bytes, module_facts *facts) {

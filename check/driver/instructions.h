@@ -23,7 +23,7 @@ typedef struct module_facts {
     code_facts *functions; /* only those with something to tell */
     size_t count;
     LIST(char *) variables; /* the names of those in global memory */
-    bool has_state;         /* a second copy would differ: in a variable, or in the address of a function */
+    bool has_state;         /* a second copy would differ: in a variable, a texture or a function's address */
 } module_facts;
 
 /* Fills `facts` from a cubin; false, with no facts, if it is not one. */

@@ -6,6 +6,9 @@ target_link_libraries(repeated_launches PRIVATE towpath_check_engine)
 towpath_driver_script_test(check.sim sim cuda test_checker.py REPEATED_LAUNCHES=$<TARGET_FILE:repeated_launches>
                            HALF_A_GRANT=$<TARGET_FILE:half_a_grant>
                            RANDOM_PROGRAMS=$<TARGET_FILE:test_programs>)
+add_executable(module_state module_state.c ${PROJECT_SOURCE_DIR}/check/driver/instructions.c)
+target_link_libraries(module_state PRIVATE towpath_check_engine)
+towpath_test(check.module_state cpu cpu module_state)
 
 # Racy and correct programs, checked on a real GPU. run.py compiles the CUDA ones for the GPU that it finds, and wants
 # the Python that has the frameworks.
