@@ -22,6 +22,7 @@ static void enter_call(Sanitizer_CallbackId id, const Sanitizer_CallbackData *da
     const call_rule *rule = id < SANITIZER_CBID_DRIVER_API_SIZE ? rules[id] : NULL;
     if (depth++ || !rule)
         return;
+    twins_begin_call();
     current = (driver_call){.rule = rule,
                             .name = data->functionName,
                             .parameters = (void *)data->functionParams,
@@ -49,7 +50,8 @@ static void leave_call(const Sanitizer_CallbackData *data) {
     if (current.rule->after &&
         (current.result == CUDA_SUCCESS || (current.rule->flags & RULE_EVEN_IF_FAILED)))
         current.rule->after(&current);
-    twins_load(current.context);
+    /* A green context would take with it the twins of the one that it counts as. */
+    twins_end_call(current.context && current.context->handle == data->context ? current.context : NULL);
     current.rule = NULL;
 }
 

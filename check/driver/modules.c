@@ -75,6 +75,8 @@ void module_loaded(const Sanitizer_ResourceModuleData *loaded) {
                          patch(context, loaded->module);
     if (module->is_patched && !module->facts.has_state)
         twins_offer(context, loaded);
+    else
+        twins_withdraw(loaded->module); /* the driver reuses handles */
     if (module->facts.variables.count)
         LIST_PUSH(untold, loaded->module);
     pthread_mutex_lock(&lock);

@@ -22,8 +22,7 @@ typedef struct twin_kernel {
     struct twin_module *module;
     CUfunction original, twin;
     char *name;
-    bool was_asked_for;
-    int most_shared_bytes;
+    bool was_compared, is_wanted;
     size_t argument_bytes;
     LIST(argument_place) arguments;
 } twin_kernel;
@@ -40,6 +39,9 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static number_map modules, kernels;
 static LIST(uint64_t) wanted; /* keys of kernels */
 
+/* Shared by the program's calls, and held alone while loading, so that the GPU stays idle until that ends. */
+static pthread_rwlock_t calls = PTHREAD_RWLOCK_INITIALIZER;
+
 /* The Sanitizer library tells of modules from inside the driver, so that news waits under a lock of its own.
  */
 typedef struct module_news {
@@ -50,23 +52,6 @@ typedef struct module_news {
 static pthread_mutex_t news_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST(module_news) news;
 static LIST(twin_module *) withdrawn; /* with a twin still to be unloaded */
-
-static void tell(module_news item) {
-    pthread_mutex_lock(&news_lock);
-    LIST_PUSH(news, item);
-    pthread_mutex_unlock(&news_lock);
-}
-
-void twins_offer(const gpu_context *context, const Sanitizer_ResourceModuleData *loaded) {
-    twin_module *module = heap_zeroed(sizeof *module);
-    module->context = context;
-    module->image = memcpy(heap_resize(NULL, loaded->cubinSize), loaded->pCubin, loaded->cubinSize);
-    tell((module_news){loaded->module, module});
-}
-
-void twins_withdraw(CUmodule module) {
-    tell((module_news){module, NULL});
-}
 
 static void forget_module(twin_module *module) {
     if (!module)
@@ -100,6 +85,25 @@ static bool enter(void) {
     return true;
 }
 
+static void tell(module_news item) {
+    pthread_mutex_lock(&news_lock);
+    LIST_PUSH(news, item);
+    pthread_mutex_unlock(&news_lock);
+    if (enter()) /* or images would pile up in a program that only loads and unloads */
+        pthread_mutex_unlock(&lock);
+}
+
+void twins_offer(const gpu_context *context, const Sanitizer_ResourceModuleData *loaded) {
+    twin_module *module = heap_zeroed(sizeof *module);
+    module->context = context;
+    module->image = memcpy(heap_resize(NULL, loaded->cubinSize), loaded->pCubin, loaded->cubinSize);
+    tell((module_news){loaded->module, module});
+}
+
+void twins_withdraw(CUmodule module) {
+    tell((module_news){module, NULL});
+}
+
 /* One handle may stand for a kernel in every context. */
 static uint64_t key_of(const gpu_context *context, CUfunction handle) {
     return hash_bytes((uint64_t[]){context->id, (uintptr_t)handle}, 2 * sizeof(uint64_t));
@@ -111,7 +115,7 @@ void twins_introduce(const gpu_context *context, CUfunction handle, const Saniti
         return;
     uint64_t key = key_of(context, handle);
     twin_module *module = map_get(&modules, (uintptr_t)launch->module);
-    if (module && !map_get(&kernels, key)) {
+    if (module && module->context == context && !map_get(&kernels, key)) {
         twin_kernel *kernel = heap_zeroed(sizeof *kernel);
         *kernel =
             (twin_kernel){fresh_ids(1), module, launch->function, .name = heap_text(launch->functionName)};
@@ -121,43 +125,76 @@ void twins_introduce(const gpu_context *context, CUfunction handle, const Saniti
     pthread_mutex_unlock(&lock);
 }
 
+static bool copy_attribute(const twin_kernel *kernel, CUfunction_attribute attribute) {
+    int value, twins_value;
+    return nvidia.cuFuncGetAttribute(&value, attribute, kernel->original) == CUDA_SUCCESS &&
+           nvidia.cuFuncGetAttribute(&twins_value, attribute, kernel->twin) == CUDA_SUCCESS &&
+           (value == twins_value ||
+            nvidia.cuFuncSetAttribute(kernel->twin, attribute, value) == CUDA_SUCCESS);
+}
+
+/* The program may set its kernel's attributes between any two launches. */
+static bool match_attributes(const twin_kernel *kernel) {
+    int cluster_width = 0;
+    nvidia.cuFuncGetAttribute(&cluster_width, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, kernel->original);
+    return !cluster_width && copy_attribute(kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) &&
+           copy_attribute(kernel, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT);
+}
+
 static void load_kernel(twin_kernel *kernel) {
-    const CUfunction_attribute limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
     twin_module *module = kernel->module;
-    CUfunction twin;
     if (module->image && nvidia.cuModuleLoadData(&module->twin, module->image) != CUDA_SUCCESS)
         module->twin = NULL;
     free(module->image);
     module->image = NULL;
-    if (module->twin && nvidia.cuModuleGetFunction(&twin, module->twin, kernel->name) == CUDA_SUCCESS &&
-        nvidia.cuFuncGetAttribute(&kernel->most_shared_bytes, limit, kernel->original) == CUDA_SUCCESS &&
-        nvidia.cuFuncSetAttribute(twin, limit, kernel->most_shared_bytes) == CUDA_SUCCESS)
-        kernel->twin = twin;
+    if (!module->twin ||
+        nvidia.cuModuleGetFunction(&kernel->twin, module->twin, kernel->name) != CUDA_SUCCESS ||
+        !match_attributes(kernel))
+        kernel->twin = NULL;
 }
 
-static void catch_up(const gpu_context *context) {
+static void load_wanted(const gpu_context *context) {
     size_t kept = 0;
     for (size_t i = 0; i < wanted.count; i++) {
         twin_kernel *kernel = map_get(&kernels, wanted.items[i]);
         if (kernel && kernel->module->context != context)
             wanted.items[kept++] = wanted.items[i];
-        else if (kernel && kernel->was_asked_for)
+        else if (kernel && kernel->is_wanted)
             load_kernel(kernel);
     }
     wanted.count = kept;
-    while (withdrawn.count) {
-        twin_module *module = withdrawn.items[--withdrawn.count];
-        if (module->context->handle) /* or it went with its context */
-            nvidia.cuModuleUnload(module->twin);
-        free(module);
-    }
 }
 
-void twins_load(const gpu_context *context) {
+/* Another context may be destroyed at any moment, and its twins go with it. */
+static void unload_withdrawn(const gpu_context *context) {
+    size_t kept = 0;
+    for (size_t i = 0; i < withdrawn.count; i++) {
+        twin_module *module = withdrawn.items[i];
+        if (module->context == context)
+            nvidia.cuModuleUnload(module->twin);
+        if (module->context == context || !module->context->handle)
+            free(module);
+        else
+            withdrawn.items[kept++] = module;
+    }
+    withdrawn.count = kept;
+}
+
+void twins_begin_call(void) {
+    pthread_rwlock_rdlock(&calls);
+}
+
+void twins_end_call(const gpu_context *context) {
+    pthread_rwlock_unlock(&calls);
     if (!context || !enter())
         return;
-    if ((wanted.count || withdrawn.count) && !stream_any_is_capturing() && check_is_idle())
-        catch_up(context);
+    if ((wanted.count || withdrawn.count) && pthread_rwlock_trywrlock(&calls) == 0) {
+        if (!stream_any_is_capturing() && check_is_idle()) {
+            load_wanted(context);
+            unload_withdrawn(context);
+        }
+        pthread_rwlock_unlock(&calls);
+    }
     pthread_mutex_unlock(&lock);
 }
 
@@ -199,13 +236,16 @@ bool twins_substitute(const gpu_context *context, uint64_t stream, cuLaunchKerne
         return false;
     uint64_t key = key_of(context, launch->f);
     twin_kernel *kernel = map_get(&kernels, key);
-    if (kernel && !kernel->was_asked_for) {
-        kernel->was_asked_for = true;
+    if (kernel && !kernel->was_compared) {
+        kernel->was_compared = true;
         find_arguments(kernel);
+    }
+    bool substitutes =
+        kernel && is_repeat(kernel, stream, launch, out_series) && kernel->twin && match_attributes(kernel);
+    if (kernel && *out_series && !kernel->is_wanted) {
+        kernel->is_wanted = true;
         LIST_PUSH(wanted, key);
     }
-    bool substitutes = kernel && is_repeat(kernel, stream, launch, out_series) && kernel->twin &&
-                       launch->sharedMemBytes <= (unsigned)kernel->most_shared_bytes;
     if (substitutes)
         launch->f = kernel->twin;
     pthread_mutex_unlock(&lock);

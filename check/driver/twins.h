@@ -12,10 +12,12 @@ void twins_withdraw(CUmodule module);
 /* Tells which kernel a launch by `handle` came to. */
 void twins_introduce(const gpu_context *context, CUfunction handle, const Sanitizer_LaunchData *launch);
 
-/* Loads the twins of the kernels that have been launched again, if the GPU is known to be idle: loading may
- * wait for work that is itself waiting for this thread. Call it after a driver call, never from inside one.
+/* Bracket each call that has a rule, from outside the driver. The second loads the twins of the kernels that
+ * have been launched again in `context`, which is current or null. Loading may wait for work that is itself
+ * waiting for this thread, so it is done only while the GPU is known to be idle, and the first waits for it.
  */
-void twins_load(const gpu_context *context);
+void twins_begin_call(void);
+void twins_end_call(const gpu_context *context);
 
 /* Compares the launch with earlier ones, and gives it the twin in place of its kernel if it is a repeat. */
 bool twins_substitute(const gpu_context *context, uint64_t stream, cuLaunchKernel_params *launch,

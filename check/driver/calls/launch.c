@@ -42,6 +42,9 @@ void launch_on_kernel(driver_call *call, const Sanitizer_LaunchData *launch) {
     launching.name = launch->functionName ? launch->functionName : "a kernel";
     if (launching.flags & CHECK_REPEAT)
         return;
+    /* A library's kernel runs in its stream's context, where the current one's twin cannot. */
+    if (!call->context || launch->context != call->context->handle)
+        launching.series = 0;
     if (launching.handle)
         twins_introduce(call->context, launching.handle, launch);
     launching.recording = recording_begin(context_find(launch->context));
