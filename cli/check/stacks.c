@@ -137,3 +137,11 @@ bool stack_passes_through(const action *side, const char *part) {
             return true;
     return false;
 }
+
+bool stack_starts_in_nvidia_library(const action *side) {
+    static const char *const names[] = {"libcublas", "libcudnn",    "libcudss",    "libcufft",
+                                        "libcurand", "libcusolver", "libcusparse", "libcutensor",
+                                        "libnccl",   "libnpp",      "libnvjpeg",   NULL};
+    return side->stack.count &&
+           matches_any(text_starts_with, text_base_name(side->stack.items[0].binary), names);
+}

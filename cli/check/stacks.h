@@ -17,4 +17,7 @@ size_t stack_shown(const action *side, const source_frame *out_frames[MOST_SHOWN
 /* Whether the path of any frame's source or binary holds `part`. */
 bool stack_passes_through(const action *side, const char *part);
 
+/* Whether the call to CUDA came straight from one of NVIDIA's own libraries, such as cuFFT. */
+bool stack_starts_in_nvidia_library(const action *side);
+
 #endif

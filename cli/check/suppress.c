@@ -2,6 +2,7 @@
 
 #include "cli/cases/text.h"
 #include "cli/check/names.h"
+#include "cli/check/stacks.h"
 #include "cli/check/texts.h"
 #include "cli/check/wording.h"
 
@@ -162,6 +163,15 @@ static bool matches_finding(const suppression *rule, const result *found) {
             matches_side(rule->patterns[1], &found->first));
 }
 
+/* cuFFT, for one, fills a plan's tables with a plain copy and takes that to be complete. The program never
+ * sees that memory. */
+static bool is_set_up_of_library(const result *found) {
+    const log_operation *first = &found->first.logged;
+    return found->logged.kind == FINDING_RACE && (first->kind == CHECK_COPY || first->kind == CHECK_FILL) &&
+           (first->flags & CHECK_PLAIN) && stack_starts_in_nvidia_library(&found->allocation) &&
+           stack_starts_in_nvidia_library(&found->first) && stack_starts_in_nvidia_library(&found->second);
+}
+
 void suppressions_apply(suppression_list *rules, run_results *run) {
     /* PyTorch sets a graph's random seed on the capturing stream, and again on the replaying one with no
      * wait. */
@@ -169,7 +179,7 @@ void suppressions_apply(suppression_list *rules, run_results *run) {
         FINDING_RACE, {"at::CUDAGeneratorState::capture_prologue*", "*"}, 0, false};
     for (size_t i = 0; i < run->findings.count; i++) {
         result *found = &run->findings.items[i];
-        found->is_suppressed = matches_finding(&torch_seed, found);
+        found->is_suppressed = matches_finding(&torch_seed, found) || is_set_up_of_library(found);
         for (size_t k = 0; k < rules->count; k++)
             if (matches_finding(&rules->items[k], found))
                 found->is_suppressed = rules->items[k].is_used = true;

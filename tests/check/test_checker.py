@@ -114,6 +114,13 @@ class CheckerTest(CommandTest):
                 self.assertEqual((report["errors"], len(report["suppressed"])), (0, 1))
         self.assertIn("line 2 matched nothing", self.suppress(b"\nfreed-in-use: *", status=1)[1])
 
+    def test_the_set_up_of_nvidia_s_libraries_is_not_the_program_s_fault(self):
+        for name, arguments, errors in [("libcufft.so.12", [], 0), ("libcufft.so.12", ["async"], 1), ("own", [], 1)]:
+            with self.subTest(name=name, arguments=arguments):
+                program = shutil.copy(os.environ["LIBRARY_SET_UP"], self.folder / name)
+                report = self.check_command([program, *arguments], status=errors)[0]
+                self.assertEqual((report["errors"], len(report["suppressed"])), (errors, 1 - errors))
+
     def test_bad_suppressions_and_paths_are_refused_before_the_run(self):
         for rules, cause in [(b"\nraces: x", 'line 2: "races"'), (b"kernel", "not a rule"), (b"version 2", "version")]:
             (self.folder / "rules").write_bytes(rules)

@@ -2,6 +2,7 @@
 
 import cupy
 import cupyx
+import cupyx.scipy.sparse
 import numpy
 
 from support import run_program
@@ -63,6 +64,19 @@ def shared_input():
     for stream in two_streams():
         with stream:
             assert (matrix @ matrix).sum(axis=0).max() == 1
+
+
+def libraries_on_side_streams():
+    for stream in two_streams():
+        with stream:
+            generator = cupy.random.RandomState(1)
+            matrix = generator.rand(96, 96, dtype=numpy.float32)
+            cupy.fft.irfft2(cupy.fft.rfft2(matrix))
+            cupy.fft.fft(matrix.ravel()[:1009])
+            cupy.linalg.eigh(matrix @ matrix.T)
+            cupy.linalg.svd(cupy.linalg.inv(matrix))
+            cupyx.scipy.sparse.csr_matrix(matrix) @ matrix
+            stream.synchronize()
 
 
 if __name__ == "__main__":

@@ -186,6 +186,17 @@ def libraries_on_two_streams():
     torch.linalg.solve(matrix, matrix)
 
 
+def libraries_first_used_on_a_side_stream():
+    with torch.cuda.stream(torch.cuda.Stream()):
+        matrix = torch.randn(96, 96, device="cuda", requires_grad=True)
+        torch.fft.fft(matrix.flatten()[:1009]).abs().sum().backward()
+        torch.linalg.eigh(matrix @ matrix.T)
+        torch.linalg.qr(torch.linalg.inv(matrix))
+        matrix.detach().to_sparse_csr() @ matrix.detach()
+        functional.conv2d(matrix.view(1, 9, 32, 32), matrix.flatten()[:324].view(4, 9, 3, 3)).sum().backward()
+    torch.cuda.synchronize()
+
+
 def captured_training():
     model, side = small_network(), torch.cuda.Stream()
     optimizer = torch.optim.Adam(model.parameters(), capturable=True)
