@@ -2,6 +2,7 @@
 
 #include "check/support/map.h"
 #include "cli/check/stacks.h"
+#include "cli/check/suppress.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -31,7 +32,8 @@ static uint64_t hash_side(const action *side) {
     return hash;
 }
 
-static void add_finding(run_results *run, number_map *places, const process_log *log, size_t index) {
+static void add_finding(run_results *run, number_map *places, suppression_list *rules, const process_log *log,
+                        size_t index) {
     const log_finding *logged = &log->findings.items[index];
     result found = {.process = log,
                     .logged = *logged,
@@ -39,9 +41,10 @@ static void add_finding(run_results *run, number_map *places, const process_log 
                     .second = stack_resolve(log, &logged->second),
                     .allocation = stack_resolve(log, &logged->allocation),
                     .count = log->header.counts[index]};
+    found.is_suppressed = suppressions_match(rules, &found);
     /* A sum, since in a loop each side comes first in turn. */
     uint64_t key = hash_in(hash_side(&found.first) + hash_side(&found.second), NULL,
-                           (uint64_t)EXCUSES * logged->kind + logged->excuse);
+                           2 * ((uint64_t)EXCUSES * logged->kind + logged->excuse) + found.is_suppressed);
     size_t place = (uintptr_t)map_get(places, key);
     if (place && place <= run->findings.count) {
         run->findings.items[place - 1].count += found.count;
@@ -52,14 +55,14 @@ static void add_finding(run_results *run, number_map *places, const process_log 
     }
 }
 
-run_results results_gather(const char *folder) {
+run_results results_gather(const char *folder, suppression_list *rules) {
     run_results run = {.logs = logs_read(folder)};
     number_map places = {0}; /* in the list, from 1 */
     for (uint32_t excuse = 0; excuse < EXCUSES; excuse++)
         for (size_t i = 0; i < run.logs.count; i++)
             for (size_t k = 0; k < run.logs.items[i]->findings.count; k++)
                 if (run.logs.items[i]->findings.items[k].excuse == excuse)
-                    add_finding(&run, &places, run.logs.items[i], k);
+                    add_finding(&run, &places, rules, run.logs.items[i], k);
     map_clear(&places, NULL);
     symbols_release();
     return run;

@@ -40,7 +40,9 @@ typedef struct run_results {
     uint64_t gaps[CHECK_GAPS];
 } run_results;
 
-run_results results_gather(const char *folder);
+struct suppression_list;
+
+run_results results_gather(const char *folder, struct suppression_list *rules);
 void results_tally(run_results *run);
 void results_free(run_results *run);
 

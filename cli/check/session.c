@@ -154,9 +154,8 @@ static void note_unused_rules(const check_session *session) {
 
 int check_session_end(check_session *session, int program_status) {
     unsetenv(LOG_FOLDER_VARIABLE);
-    run_results run = results_gather(session->folder);
+    run_results run = results_gather(session->folder, &session->rules);
     run.program_status = program_status;
-    suppressions_apply(&session->rules, &run);
     results_tally(&run);
     /* The files come first, since printing to a closed pipe ends the process. */
     bool is_written = write_file(session->options.json, report_json, &run);

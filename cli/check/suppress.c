@@ -172,16 +172,14 @@ static bool is_set_up_of_library(const result *found) {
            stack_starts_in_nvidia_library(&found->first) && stack_starts_in_nvidia_library(&found->second);
 }
 
-void suppressions_apply(suppression_list *rules, run_results *run) {
+bool suppressions_match(suppression_list *rules, const result *found) {
     /* PyTorch sets a graph's random seed on the capturing stream, and again on the replaying one with no
      * wait. */
     static const suppression torch_seed = {
         FINDING_RACE, {"at::CUDAGeneratorState::capture_prologue*", "*"}, 0, false};
-    for (size_t i = 0; i < run->findings.count; i++) {
-        result *found = &run->findings.items[i];
-        found->is_suppressed = matches_finding(&torch_seed, found) || is_set_up_of_library(found);
-        for (size_t k = 0; k < rules->count; k++)
-            if (matches_finding(&rules->items[k], found))
-                found->is_suppressed = rules->items[k].is_used = true;
-    }
+    bool is_match = matches_finding(&torch_seed, found) || is_set_up_of_library(found);
+    for (size_t i = 0; i < rules->count; i++)
+        if (matches_finding(&rules->items[i], found))
+            is_match = rules->items[i].is_used = true;
+    return is_match;
 }

@@ -12,12 +12,15 @@ typedef struct suppression {
     bool is_used;
 } suppression;
 
-typedef LIST(suppression) suppression_list;
+typedef struct suppression_list {
+    suppression *items;
+    size_t count, room;
+} suppression_list;
 
 /* The patterns last until texts_release(). */
 bool suppressions_read(const char *path, suppression_list *rules, problem *why);
 
-/* Marks the findings that a rule matches, and those rules. */
-void suppressions_apply(suppression_list *rules, run_results *run);
+/* Whether any rule matches, a built-in one included. Marks those that do as used. */
+bool suppressions_match(suppression_list *rules, const result *found);
 
 #endif

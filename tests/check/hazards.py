@@ -94,6 +94,15 @@ def write_after_read(fixed):
     write(a, one)
 
 
+def two_races_on_one_line(fixed):
+    """race"""
+    for name, address, source in (("cuMemsetD8Async", a, 1), ("cuMemcpyAsync", a + 64, b)):
+        call(name, address, source, 64, one)
+    if fixed:
+        order(one, two)
+    write(a, two)
+
+
 def read_of_a_peer_copy(fixed):
     """race"""
     far, far_stream = allocate(SIZE, 1), new_stream(device=1)

@@ -114,6 +114,12 @@ class CheckerTest(CommandTest):
                 self.assertEqual((report["errors"], len(report["suppressed"])), (0, 1))
         self.assertIn("line 2 matched nothing", self.suppress(b"\nfreed-in-use: *", status=1)[1])
 
+    def test_a_suppression_does_not_hide_another_race_of_its_line(self):
+        self.assertEqual([found["count"] for found in self.check("two_races_on_one_line")[0]["findings"]], [2])
+        (self.folder / "rules").write_text("race: cuMemsetD8Async && cuMemsetD8Async")
+        report = self.check("two_races_on_one_line", options=["--suppress", self.folder / "rules"])[0]
+        self.assertEqual((report["errors"], len(report["suppressed"])), (1, 1))
+
     def test_the_set_up_of_nvidia_s_libraries_is_not_the_program_s_fault(self):
         for name, arguments, errors in [("libcufft.so.12", [], 0), ("libcufft.so.12", ["async"], 1), ("own", [], 1)]:
             with self.subTest(name=name, arguments=arguments):
