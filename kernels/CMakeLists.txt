@@ -1,9 +1,11 @@
 add_library(towpath_host_kernels OBJECT EXCLUDE_FROM_ALL host.c)
+target_link_libraries(towpath_host_kernels INTERFACE m)
 
 set(ptx ${CMAKE_CURRENT_SOURCE_DIR}/generated/kernels.ptx)
-set(device_code ${ptx})
+set(convert_ptx ${CMAKE_CURRENT_SOURCE_DIR}/generated/convert.ptx)
+set(device_code ${ptx} ${convert_ptx})
 add_library(towpath_device_code OBJECT embed.c)
-target_compile_definitions(towpath_device_code PRIVATE TOW_PTX_FILE="${ptx}")
+target_compile_definitions(towpath_device_code PRIVATE TOW_PTX_FILE="${ptx}" TOW_CONVERT_PTX_FILE="${convert_ptx}")
 
 # AMD's drivers compile nothing, so its code objects are built here, where the compiler is at hand.
 option(TOWPATH_AMD_KERNELS "Build the kernels for AMD GPUs, if clang 19 and lld 19 are found" ON)
@@ -16,7 +18,8 @@ if(TOWPATH_AMD_KERNELS AND TOWPATH_CLANG AND TOWPATH_LLD)
         add_custom_command(OUTPUT ${output}.hsaco DEPENDS device.c ${headers} VERBATIM
             COMMAND ${TOWPATH_CLANG} -std=c11 -O3 -fno-unroll-loops -ffreestanding -fvisibility=hidden -nogpulib
                     --target=amdgcn-amd-amdhsa -mcpu=${architecture} -mcode-object-version=4
-                    -I${PROJECT_SOURCE_DIR} -c ${CMAKE_CURRENT_SOURCE_DIR}/device.c -o ${output}.o
+                    -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/include
+                    -c ${CMAKE_CURRENT_SOURCE_DIR}/device.c -o ${output}.o
             COMMAND ${TOWPATH_LLD} -shared --no-undefined ${output}.o -o ${output}.hsaco)
         list(APPEND device_code ${output}.hsaco)
     endforeach()

@@ -6,18 +6,31 @@
 #include <stddef.h>
 
 /* X(constant, name, argument, threads of a block). The entry point is tow_NAME, and its body NAME_block(). */
-#define TOW__KERNEL_LIST(X)                                                       \
+#define TOW__COPY_KERNEL_LIST(X)                                                  \
     X(TOW__KERNEL_DIRECT, direct, tow__direct_plan, TOW__DIRECT_THREADS)          \
     X(TOW__KERNEL_INDEXED, indexed, tow__indexed_plan, TOW__DIRECT_THREADS)       \
     X(TOW__KERNEL_UNALIGNED, unaligned, tow__unaligned_plan, TOW__DIRECT_THREADS) \
     X(TOW__KERNEL_FILL, fill, tow__fill_plan, TOW__DIRECT_THREADS)                \
     X(TOW__KERNEL_BATCH, batch, tow__batch_plan, TOW__BATCH_THREADS)              \
+    X(TOW__KERNEL_COMBINE, combine, tow__combine_plan, TOW__DIRECT_THREADS)       \
     X(TOW__KERNEL_TILE_1, tile_1, tow__tile_plan, TOW__TILE_THREADS)              \
     X(TOW__KERNEL_TILE_2, tile_2, tow__tile_plan, TOW__TILE_THREADS)              \
     X(TOW__KERNEL_TILE_4, tile_4, tow__tile_plan, TOW__TILE_THREADS)              \
     X(TOW__KERNEL_TILE_8, tile_8, tow__tile_plan, TOW__TILE_THREADS)              \
     X(TOW__KERNEL_TILE_16, tile_16, tow__tile_plan, TOW__TILE_THREADS)            \
     X(TOW__KERNEL_TILE_RUNS, tile_runs, tow__tile_plan, TOW__TILE_THREADS)
+
+/* These are a module of their own, which is compiled and loaded only once a copy converts. */
+#define TOW__CONVERT_KERNEL_LIST(X)                                                          \
+    X(TOW__KERNEL_CONVERT_ANY, convert_any, tow__convert_any_plan, TOW__DIRECT_THREADS)      \
+    X(TOW__KERNEL_CONVERT_ITEMS, convert_items, tow__convert_plan, TOW__DIRECT_THREADS)      \
+    X(TOW__KERNEL_CONVERT_GROUPS, convert_groups, tow__convert_plan, TOW__DIRECT_THREADS)    \
+    X(TOW__KERNEL_CONVERT_TILE_1, convert_tile_1, tow__convert_tile_plan, TOW__TILE_THREADS) \
+    X(TOW__KERNEL_CONVERT_TILE_2, convert_tile_2, tow__convert_tile_plan, TOW__TILE_THREADS) \
+    X(TOW__KERNEL_CONVERT_TILE_4, convert_tile_4, tow__convert_tile_plan, TOW__TILE_THREADS) \
+    X(TOW__KERNEL_CONVERT_TILE_8, convert_tile_8, tow__convert_tile_plan, TOW__TILE_THREADS)
+
+#define TOW__KERNEL_LIST(X) TOW__COPY_KERNEL_LIST(X) TOW__CONVERT_KERNEL_LIST(X)
 
 #define TOW__KERNEL_CONSTANT(constant, name, argument, threads) constant,
 typedef enum tow__kernel {
@@ -32,10 +45,21 @@ static inline const char *tow__kernel_name(tow__kernel kernel) {
     return names[kernel];
 }
 
-/* One module with every kernel, for NVIDIA's driver to compile. Ends with a zero byte. */
-extern const char tow__kernel_ptx[];
+typedef enum tow__module {
+    TOW__MODULE_COPY,
+    TOW__MODULE_CONVERT,
+    TOW__MODULE_COUNT
+} tow__module;
 
-/* The same for AMD. */
+static inline tow__module tow__kernel_module(tow__kernel kernel) {
+    return kernel < TOW__KERNEL_CONVERT_ANY ? TOW__MODULE_COPY : TOW__MODULE_CONVERT;
+}
+
+/* The two modules, for NVIDIA's driver to compile. Each ends with a zero byte. */
+extern const char tow__kernel_ptx[];
+extern const char tow__convert_ptx[];
+
+/* AMD's driver compiles nothing, so one code object holds every kernel and serves as either module. */
 typedef struct tow__code_object {
     const char *architecture; /* "gfx942" */
     const unsigned char *start;

@@ -79,9 +79,10 @@ INLINE void load_indices(const tow__direct_lookup *lookup, const uint64_t *posit
     }
 }
 
-/* Adds one side's offsets along an indexed axis to `addresses`. A unit with a bad index is dropped. */
+/* Adds one side's offsets along an indexed axis to `addresses`. A unit with a bad index, or in padding, is
+ * dropped. */
 INLINE void follow_lookup(const tow__direct_lookup *lookup, int64_t stride, const uint64_t *positions,
-                          uint64_t fault, uint64_t *addresses, bool *live) {
+                          const tow__direct_header *plan, uint64_t *addresses, bool *live) {
     int64_t indices[UNITS] = {0};
     if (lookup->address)
         load_indices(lookup, positions, indices);
@@ -91,10 +92,12 @@ INLINE void follow_lookup(const tow__direct_lookup *lookup, int64_t stride, cons
         if (lookup->address) {
             uint64_t index = (uint64_t)indices[k], limit = (uint64_t)lookup->limit;
             uint64_t wrapped = indices[k] < 0 ? index + limit : index;
-            if (wrapped >= limit) {
+            if (lookup->skips && indices[k] == plan->skip) {
+                live[k] = false;
+            } else if (wrapped >= limit) {
                 uint64_t where = (positions[k] << 8) + lookup->report;
-                if (fault)
-                    store_unit(fault, 16,
+                if (plan->fault)
+                    store_unit(plan->fault, 16,
                                (chunk){(uint32_t)index, (uint32_t)(index >> 32), (uint32_t)where,
                                        (uint32_t)(where >> 32)});
                 live[k] = false;
@@ -146,8 +149,8 @@ INLINE void locate_units(const tow__direct_header *plan, const tow__direct_slot 
         UNROLLED
         for (int k = 0; k < UNITS; k++)
             positions[k] = divide_unit(&rest[k], slot->axis.extent, is_narrow);
-        follow_lookup(&slot[1].lookup, slot->axis.dst_stride, positions, plan->fault, set->dst, set->live);
-        follow_lookup(&slot[2].lookup, slot->axis.src_stride, positions, plan->fault, set->src, set->live);
+        follow_lookup(&slot[1].lookup, slot->axis.dst_stride, positions, plan, set->dst, set->live);
+        follow_lookup(&slot[2].lookup, slot->axis.src_stride, positions, plan, set->src, set->live);
     }
 }
 

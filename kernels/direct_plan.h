@@ -28,7 +28,8 @@ typedef struct tow__direct_lookup {
     int64_t stride;
     int64_t limit;
     uint64_t report : 56; /* a fault's `where` for position 0 */
-    uint64_t item_size : 6;
+    uint64_t item_size : 5;
+    uint64_t skips : 1;
     uint64_t aligned : 1;
     uint64_t check_only : 1;
 } tow__direct_lookup;
@@ -43,6 +44,7 @@ typedef struct tow__direct_header {
     uint64_t src;
     uint64_t units;
     uint64_t fault;
+    int64_t skip; /* the index that marks padding, in a lookup that skips */
     uint32_t blocks;
     uint8_t width;
     uint8_t in_halves;     /* a unit of 16 bytes is read as two of 8 */

@@ -6,6 +6,7 @@
             ":\n.incbin \"" path "\"\n" #symbol "_end:\n.byte 0\n.popsection");
 
 EMBED(tow__kernel_ptx, TOW_PTX_FILE)
+EMBED(tow__convert_ptx, TOW_CONVERT_PTX_FILE)
 
 #ifdef TOW_CODE_OBJECT_FOLDER
 #define ARCHITECTURES(X) X(gfx90a) X(gfx942) X(gfx1100)
