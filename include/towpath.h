@@ -11,7 +11,7 @@
  *   - A null runtime is the default one, which opens at its first use, on TOWPATH_DEVICES or else all
  * devices.
  *   - A null stream, TOW_HOST, is the calling thread: the call is complete when it returns.
- *   - A device is named by the driver's ordinal, whichever devices the runtime enrols.
+ *   - A device is named by the driver's ordinal, whichever devices the runtime has.
  *   - A struct that begins with `size` may grow. Set `size` to its sizeof; zero in any other field, or a null
  *     pointer for a whole struct of options, means the default.
  *   - A later release may give back statuses, routes, states and flags that are not listed here. */
@@ -28,7 +28,7 @@ extern "C" {
 #define TOW_API __attribute__((visibility("default")))
 
 #define TOW_VERSION_MAJOR 0
-#define TOW_VERSION_MINOR 1
+#define TOW_VERSION_MINOR 2
 #define TOW_VERSION_PATCH 0
 
 #define TOW_MAX_RANK 32
@@ -43,6 +43,7 @@ typedef struct tow_lease tow_lease;
 typedef struct tow_ticket tow_ticket;
 typedef struct tow_footprint tow_footprint;
 typedef struct tow_export tow_export;
+typedef struct tow_plan tow_plan;
 
 /* ---- Errors ------------------------------------------------------------------------------------------ */
 
@@ -59,7 +60,10 @@ typedef struct tow_export tow_export;
     X(TOW_ERROR_CAPTURE, 9, "not allowed in a stream capture")                            \
     X(TOW_ERROR_DRIVER, 10, "a driver call failed")                                       \
     X(TOW_ERROR_DEVICE_FAULT, 11, "the device has faulted; every later call on it fails") \
-    X(TOW_ERROR_CLOSED, 12, "the runtime is closed, or belongs to the parent process")
+    X(TOW_ERROR_CLOSED, 12, "the runtime is closed, or belongs to the parent process")    \
+    X(TOW_ERROR_INTERRUPTED, 13, "the caller's check ended a wait")                       \
+    X(TOW_ERROR_CASTING, 14, "the change of type is not allowed")                         \
+    X(TOW_ERROR_FILE, 15, "a file could not be read or written")
 
 typedef int32_t tow_status;
 enum {
@@ -77,6 +81,12 @@ TOW_API const char *tow_error_message(void);
 
 /* The version of the loaded library, as "major.minor.patch". */
 TOW_API const char *tow_version(void);
+
+/* Lets the calling thread give up its waits, as on Ctrl-C. While a call of this thread waits for earlier
+ * work, for a lease or for memory, or reads or writes a file, `check` runs about every 50 ms with no lock
+ * held. If it returns nonzero, it is removed, and the call fails with TOW_ERROR_INTERRUPTED. A copy may then
+ * be partly done; what it has queued stays ordered. A null `check` removes the current one. */
+TOW_API void tow_set_interrupt_check(int (*check)(void *context), void *context);
 
 /* ---- Runtimes ---------------------------------------------------------------------------------------- */
 
@@ -107,11 +117,11 @@ typedef struct tow_runtime_options {
     uint32_t flags; /* TOW_RUNTIME_* */
     tow_backend backend;
     tow_peer_policy peer_policy;
-    const int32_t *devices; /* the devices to enrol, in any order; default: all */
+    const int32_t *devices; /* the devices to open, in any order; default: all */
     uint32_t device_count;
     uint32_t host_threads;       /* threads of one copy; default: TOWPATH_THREADS, else the usable cores */
     uint64_t device_limit;       /* bytes that each device's pool may hold; default: no limit */
-    uint64_t pinned_limit;       /* bytes that the pinned pool may hold; default: half the host's memory */
+    uint64_t pinned_limit;       /* bytes that the pinned pool may hold; default: half the usable memory */
     uint64_t staging_limit;      /* bytes of staging in each memory; default: 256 MiB */
     uint64_t pending_free_limit; /* freed bytes that may await their last use; default: 4 GiB */
 } tow_runtime_options;
@@ -209,6 +219,11 @@ TOW_API tow_status tow_peer_query(tow_runtime *runtime, int32_t device, int32_t 
 /* Creates a stream that has no implicit order with any other. */
 TOW_API tow_status tow_stream_create(tow_runtime *runtime, int32_t device, tow_stream **out_stream);
 
+/* The same with a priority, which the driver clamps to the device's range. Lower numbers run first, and 0 is
+ * the default. It decides whose kernels start when processors fall free, and changes no ordering. */
+TOW_API tow_status tow_stream_create_with_priority(tow_runtime *runtime, int32_t device, int32_t priority,
+                                                   tow_stream **out_stream);
+
 /* Wraps a CUstream, cudaStream_t or hipStream_t of `device`. It must be alive during each call that is given
  * the wrap; its work stays ordered after it is destroyed. */
 TOW_API tow_status tow_stream_wrap(tow_runtime *runtime, int32_t device, void *native,
@@ -220,6 +235,18 @@ TOW_API void tow_stream_free(tow_stream *stream);
 /* For TOW_HOST these give null and -1. */
 TOW_API void *tow_stream_native(const tow_stream *stream);
 TOW_API int32_t tow_stream_device(const tow_stream *stream);
+
+enum {
+    TOW_STREAM_CAPTURING = 1 << 0,
+};
+
+typedef struct tow_stream_info {
+    uint32_t size;
+    uint32_t flags; /* TOW_STREAM_* */
+} tow_stream_info;
+
+/* Describes a stream as it is now. Harms no capture. */
+TOW_API tow_status tow_stream_query(tow_stream *stream, tow_stream_info *info);
 
 /* Blocks until all the work queued on `stream` so far is complete. */
 TOW_API tow_status tow_stream_synchronize(tow_stream *stream);
@@ -235,6 +262,7 @@ enum {
     TOW_MEMORY_DEVICE = 1,
     TOW_MEMORY_PINNED = 2,
     TOW_MEMORY_PAGEABLE = 3,
+    TOW_MEMORY_FILE = 4, /* see tow_buffer_wrap_file() */
 };
 
 /* Allocates `bytes` (0 is allowed), aligned to 256 and not cleared. `device` matters for device memory only.
@@ -248,6 +276,12 @@ TOW_API tow_status tow_buffer_allocate(tow_runtime *runtime, tow_memory memory, 
 enum {
     TOW_BUFFER_READ_ONLY = 1 << 0, /* a write is refused */
     TOW_BUFFER_REGISTER = 1 << 1,  /* pin this pageable memory for as long as it is wrapped */
+    /* If the driver does not know the address, it is memory of options->device and not the host's. That is
+     * so for what a graph allocates during its capture. */
+    TOW_BUFFER_ON_DEVICE = 1 << 2,
+    /* Read this file through the page cache, even where it is not cached yet. That pays if it will be read
+     * again. */
+    TOW_BUFFER_NO_DIRECT_IO = 1 << 3,
 };
 
 typedef struct tow_wrap_options {
@@ -257,12 +291,25 @@ typedef struct tow_wrap_options {
      * allocate, wrap, wait, copy, tow_poll() or tow_close(). Does not run if the wrap fails. */
     void (*release)(void *context);
     void *context;
+    int32_t device;    /* for TOW_BUFFER_ON_DEVICE */
+    uint32_t reserved; /* must be zero */
 } tow_wrap_options;
 
 /* Wraps the caller's memory, of any kind: the driver says which. Wraps of the same bytes are ordered with
  * each other, also from two runtimes and after an earlier wrap was freed. */
 TOW_API tow_status tow_buffer_wrap(tow_runtime *runtime, void *address, uint64_t bytes,
                                    const tow_wrap_options *options, tow_buffer **out_buffer);
+
+/* Wraps `bytes` of a regular file or a block device, from `offset` on. The descriptor is duplicated, so the
+ * caller may close it; it must not have O_APPEND or O_DIRECT. The buffer is read-only if the descriptor is.
+ * Only a writable range may reach past the file's end.
+ *
+ * Its views can be either end of any copy, and are ordered with all other wraps of the file. Like pageable
+ * memory, a file has been read or written when a copy returns; nothing is flushed to the disk. A read or
+ * write that fails gives TOW_ERROR_FILE, and the copy may then be partly done. The buffer has no address, so
+ * only the host can lease it, and it cannot be exported or hold indices or coefficients. */
+TOW_API tow_status tow_buffer_wrap_file(tow_runtime *runtime, int descriptor, uint64_t offset, uint64_t bytes,
+                                        const tow_wrap_options *options, tow_buffer **out_buffer);
 
 /* Adds an owner. Each owner calls tow_buffer_free(). */
 TOW_API void tow_buffer_retain(tow_buffer *buffer);
@@ -284,6 +331,11 @@ typedef struct tow_buffer_info {
 
 TOW_API tow_status tow_buffer_query(const tow_buffer *buffer, tow_buffer_info *info);
 TOW_API void *tow_buffer_address(const tow_buffer *buffer);
+
+/* Describes the driver's allocation that `address` lies in, as a buffer around all of it would be described.
+ * One wrap of an allocation costs less than a wrap of each of many arrays in it. For pageable memory, and
+ * where the driver does not tell, `info->bytes` is 0. */
+TOW_API tow_status tow_allocation_query(tow_runtime *runtime, const void *address, tow_buffer_info *info);
 
 /* TOW_OK if a kernel on `device` may touch the buffer; else TOW_ERROR_UNREACHABLE, naming the missing grant.
  */
@@ -317,6 +369,35 @@ TOW_API tow_status tow_pool_trim(tow_runtime *runtime, tow_memory memory, int32_
 
 /* ---- Views ------------------------------------------------------------------------------------------- */
 
+/* The type of a view's items. Only a copy that converts needs it. */
+typedef uint32_t tow_type;
+enum {
+    TOW_TYPE_BYTES = 0, /* no type: items of any size, which are moved as they are */
+    TOW_TYPE_BOOL = 1,  /* one byte; any value but 0 is true */
+    TOW_TYPE_INT8 = 2,
+    TOW_TYPE_INT16 = 3,
+    TOW_TYPE_INT32 = 4,
+    TOW_TYPE_INT64 = 5,
+    TOW_TYPE_UINT8 = 6,
+    TOW_TYPE_UINT16 = 7,
+    TOW_TYPE_UINT32 = 8,
+    TOW_TYPE_UINT64 = 9,
+    TOW_TYPE_FLOAT8_E4M3FN = 10,
+    TOW_TYPE_FLOAT8_E5M2 = 11,
+    TOW_TYPE_FLOAT16 = 12,
+    TOW_TYPE_BFLOAT16 = 13,
+    TOW_TYPE_FLOAT32 = 14,
+    TOW_TYPE_FLOAT64 = 15,
+    TOW_TYPE_COMPLEX64 = 16,
+    TOW_TYPE_COMPLEX128 = 17,
+};
+
+typedef uint32_t tow_byte_order;
+enum {
+    TOW_LITTLE_ENDIAN = 0, /* that of every supported host and device */
+    TOW_BIG_ENDIAN = 1,
+};
+
 /* An array inside a buffer: a plain value that owns nothing. Item (i, j, ...) lies at
  * offset + i * strides[0] + j * strides[1] + ... Entries beyond `rank` are never read. */
 typedef struct tow_view {
@@ -324,13 +405,20 @@ typedef struct tow_view {
     int64_t offset;    /* bytes from the buffer's start to item (0, 0, ...) */
     int64_t item_size; /* bytes, 1 or more */
     int32_t rank;
-    uint32_t reserved[3]; /* must be zero */
+    __extension__ union {
+        uint32_t reserved[3]; /* the three words below, by the name that version 0.1.0 gave them */
+        __extension__ struct {
+            tow_type type; /* unless it is TOW_TYPE_BYTES, `item_size` must be its size */
+            tow_byte_order byte_order;
+            uint32_t unused; /* must be zero */
+        };
+    };
     int64_t shape[TOW_MAX_RANK];
     int64_t strides[TOW_MAX_RANK]; /* bytes; may be negative, zero or unaligned */
 } tow_view;
 
-/* Makes a dense, C-ordered view at the start of `buffer`. Whether a view fits its buffer is checked by
- * each call that uses it. */
+/* Makes a dense, C-ordered view at the start of `buffer`, with no type. Whether a view fits its buffer is
+ * checked by each call that uses it. */
 TOW_API tow_status tow_view_dense(tow_view *out_view, tow_buffer *buffer, int64_t item_size, int32_t rank,
                                   const int64_t *shape);
 
@@ -343,7 +431,7 @@ TOW_API tow_status tow_view_select(tow_view *view, int32_t axis, int64_t positio
 TOW_API tow_status tow_view_permute(tow_view *view, const int32_t *axes);
 TOW_API tow_status tow_view_broadcast(tow_view *view, int32_t rank, const int64_t *shape);
 
-/* The address of item (0, 0, ...). */
+/* The address of item (0, 0, ...); null in a file. */
 TOW_API void *tow_view_address(const tow_view *view);
 
 /* ---- Ordering the caller's own work ------------------------------------------------------------------ */
@@ -352,7 +440,7 @@ typedef uint32_t tow_access;
 enum {
     TOW_READ = 1,
     TOW_WRITE = 2, /* may read too, so TOW_READ | TOW_WRITE is the same */
-    /* Added to either: the caller vouches that this use touches only part of its view, and that no other use
+    /* Added to either: the caller promises that this use touches only part of its view, and that no other use
      * with this bit races with that part. Two such uses never wait for each other. */
     TOW_DISJOINT = 4,
 };
@@ -400,20 +488,50 @@ TOW_API void tow_ticket_free(tow_ticket *ticket);
 
 /* ---- Copies ------------------------------------------------------------------------------------------ */
 
-/* Picks positions along one axis of a view. Indices on several axes combine as in NumPy's ix_. */
+/* Picks positions along one axis of a view. The axes of `positions` take the place of that axis in the shape
+ * of the copy. Indices on several axes combine as in NumPy's ix_, unless they are paired. */
 typedef struct tow_index {
     int32_t axis;
-    /* Rank 1, of int32 or int64, in any memory; tracked like any other read. Negative ones count from the
-     * end. A bad one in host memory fails the call. A bad one in device memory is skipped, and reported as
-     * TOW_ERROR_INDEX by the next call in which the host waits for that stream or the destination's bytes. */
+    /* Of any rank, of int32 or int64, in any memory; tracked like any other read. Negative ones count from
+     * the end. A bad one in host memory fails the call. A bad one in device memory is skipped, and reported
+     * as TOW_ERROR_INDEX by the next call in which the host waits for that stream or the destination's bytes.
+     */
     const tow_view *positions;
 } tow_index;
 
 enum {
-    /* An indexed axis counts as used from end to end. These vouch for one side, as TOW_DISJOINT does. */
+    /* An indexed axis counts as used from end to end. These make the promise of TOW_DISJOINT for one side. */
     TOW_COPY_DST_DISJOINT = 1 << 0,
     TOW_COPY_SRC_DISJOINT = 1 << 1,
+    /* A converted value beyond the range of the destination's type, infinities included, becomes the nearest
+     * finite one. Without this, a float overflows to infinity (or NaN, if the type has none), and an integer
+     * that comes from an integer wraps. */
+    TOW_COPY_SATURATE = 1 << 2,
+    /* That side's indices have one shape, and are read together, position by position: a block and an offset
+     * in it, say. As in NumPy, their shape takes the place of the indexed axes if those are neighbours, and
+     * otherwise comes first. */
+    TOW_COPY_DST_PAIRED = 1 << 3,
+    TOW_COPY_SRC_PAIRED = 1 << 4,
 };
+
+/* Which changes of type a copy may make, in NumPy's words. It matters only if both views have a type. */
+typedef uint32_t tow_casting;
+enum {
+    TOW_CASTING_NO = 0,    /* none */
+    TOW_CASTING_EQUIV = 1, /* only the byte order */
+    TOW_CASTING_SAFE = 2,  /* those that keep every value */
+    TOW_CASTING_SAME_KIND =
+        3, /* those, and any within a kind or to a later one: bool, unsigned, signed, float */
+    TOW_CASTING_UNSAFE = 4, /* any; but a complex type converts only to and from a complex type */
+};
+
+/* The scale or the bias of a copy: one number, or an array of them. */
+typedef struct tow_coefficient {
+    double value; /* used if `values` is null */
+    /* Of any type that is not complex, in any memory; tracked like any other read. It must broadcast to the
+     * shape of the copy (the destination's, after indexing), and vary along one axis at most. */
+    const tow_view *values;
+} tow_coefficient;
 
 typedef struct tow_copy_options {
     uint32_t size;
@@ -425,13 +543,28 @@ typedef struct tow_copy_options {
     uint32_t dst_index_count;
     uint32_t src_index_count;
     tow_ticket **out_ticket; /* if not null, receives a ticket for this call's work */
+    tow_casting casting;
+    /* The most multiprocessors that the copy may occupy at once; default: all. */
+    uint32_t max_processors;
+    /* With either, both views need a type, and each item becomes src * scale + bias by one fused
+     * multiply-add. That is done in float64 if an end is float64, complex128 or an integer of 32 or 64 bits,
+     * and otherwise in float32; the coefficients are first rounded to the same type. Complex items take a
+     * scale, but no bias. */
+    const tow_coefficient *scale;
+    const tow_coefficient *bias;
+    /* If not null, an index with this value marks padding: nothing moves at its position, and that is no
+     * error. */
+    const int64_t *skip_index;
 } tow_copy_options;
 
-/* Copies `src` to `dst`: any layouts of one shape and item size, in any two memories, on a stream of any
- * device.
+/* Copies `src` to `dst`: any layouts of one shape, in any two memories, on a stream of any device.
+ *
+ * If both views have a type, items are converted as far as options->casting allows. Floats round to nearest
+ * even, once. A float becomes an integer by truncation, clamped to the integer's range, and NaN becomes 0.
+ * If either view has no type, the item sizes must agree, and bytes are moved as they are.
  *
  * It starts after the earlier uses that conflict with it. Between device and pinned memory it is only queued.
- * Pageable memory is done with on return, so such a copy may wait for the stream's earlier work. With
+ * It has finished with pageable memory on return, so such a copy may wait for the stream's earlier work. With
  * TOW_HOST the copy is complete on return, and has waited for the earlier uses of its own bytes and nothing
  * else.
  *
@@ -440,8 +573,8 @@ typedef struct tow_copy_options {
 TOW_API tow_status tow_copy(const tow_view *dst, const tow_view *src, tow_stream *stream,
                             const tow_copy_options *options);
 
-/* Sets every item of `dst` to the dst->item_size bytes at `item`, which are in host memory and done with on
- * return. Ordered as tow_copy() is. */
+/* Sets every item of `dst` to the dst->item_size bytes at `item`, which are in host memory and are read
+ * before the call returns. Ordered as tow_copy() is. Converts nothing, and takes no scale or bias. */
 TOW_API tow_status tow_fill(const tow_view *dst, const void *item, tow_stream *stream,
                             const tow_copy_options *options);
 
@@ -451,9 +584,22 @@ typedef struct tow_copy_pair {
 } tow_copy_pair;
 
 /* Gives the result of tow_copy() on each pair in order, in few launches. All are checked before any moves.
- * Takes no indices. */
+ * The options apply to every pair, the indices too, which no pair may overwrite. */
 TOW_API tow_status tow_copy_many(const tow_copy_pair *pairs, size_t count, tow_stream *stream,
                                  const tow_copy_options *options);
+
+/* Checks and plans a batch once, for many runs. The plan copies the views and the options, and keeps their
+ * buffers alive. The values of indices and coefficients are read by each run. */
+TOW_API tow_status tow_plan_create(const tow_copy_pair *pairs, size_t count, const tow_copy_options *options,
+                                   tow_plan **out_plan);
+
+/* Runs the batch as tow_copy_many() would, on any stream and from any number of threads. `options` may ask
+ * for a ticket, and may give new indices of any length for either side, with that side's flags. Its other
+ * fields must be zero. */
+TOW_API tow_status tow_plan_run(tow_plan *plan, tow_stream *stream, const tow_copy_options *options);
+
+/* Lets go of a plan, without waiting for its runs. Null is ignored. */
+TOW_API void tow_plan_free(tow_plan *plan);
 
 enum {
     TOW_MEMCPY_WAIT_DEVICES = 1 << 0, /* first wait for all work on both ends' devices, declared or not */
@@ -462,6 +608,24 @@ enum {
 /* A blocking copy between raw pointers of any kind, after the earlier declared uses of those bytes. */
 TOW_API tow_status tow_memcpy(tow_runtime *runtime, void *dst, const void *src, uint64_t bytes,
                               uint32_t flags);
+
+/* These three stand in for cudaMallocAsync(), cudaFreeAsync() and cudaMemcpyAsync(), or HIP's, in code that
+ * has plain pointers and native streams. `native` is a stream of `device`, as for tow_stream_wrap(). */
+
+/* Allocates memory of `device` that the stream's later work may use, with no lease. The stream waits for the
+ * block's earlier uses if any are pending. Zero bytes give a null pointer. Fails with TOW_ERROR_CAPTURE in a
+ * capture. */
+TOW_API tow_status tow_malloc_async(tow_runtime *runtime, void **out_pointer, uint64_t bytes, int32_t device,
+                                    void *native);
+
+/* Frees what tow_malloc_async() gave, without waiting. The block is used again only after the work that this
+ * stream has now, and after every use that Towpath knows of, on any stream. The stream may be of any device.
+ * Null is ignored. If this fails on an open runtime, the memory stays allocated. */
+TOW_API tow_status tow_free_async(void *pointer, int32_t device, void *native);
+
+/* tow_copy() between raw pointers of any kind, which must stay valid until the copy is complete. */
+TOW_API tow_status tow_memcpy_async(tow_runtime *runtime, void *dst, const void *src, uint64_t bytes,
+                                    int32_t device, void *native);
 
 typedef uint32_t tow_route;
 enum {
@@ -476,10 +640,12 @@ enum {
 typedef struct tow_route_info {
     uint32_t size;
     tow_route route;
-    uint64_t bytes;
+    uint64_t bytes;           /* written to the destination */
     uint64_t staging_bytes;   /* the most that it holds at once, in any one memory */
     uint64_t temporary_bytes; /* a whole copy of the source, where the views overlap */
     char reason[TOW_TEXT_BYTES];
+    tow_route converted_by; /* TOW_ROUTE_HOST or TOW_ROUTE_KERNEL; 0 if the copy converts nothing */
+    uint32_t reserved;
 } tow_route_info;
 
 /* Checks a copy as tow_copy() does, and says which route it would take and why. Moves nothing. */
@@ -520,7 +686,8 @@ typedef struct tow_dlpack_type {
 
 /* Wraps a DLPack 1.x tensor and takes it over: free out_view->buffer, and the tensor's deleter runs after the
  * last use. `ready_on` is the stream that the producer was asked to order its work on, or TOW_HOST if that
- * work is complete. `out_type` may be null. */
+ * work is complete. `out_type` may be null. A tensor that is flagged as read-only, or as a copy, gives a
+ * read-only buffer. */
 TOW_API tow_status tow_dlpack_import(tow_runtime *runtime, struct DLManagedTensorVersioned *tensor,
                                      tow_stream *ready_on, tow_view *out_view, tow_dlpack_type *out_type);
 

@@ -54,6 +54,11 @@ typedef struct tow__dlpack_managed {
     tow__dlpack_tensor tensor;
 } tow__dlpack_managed;
 
+/* A write to a producer's copy would be lost, so such a tensor is as read-only as one that says so. */
+static inline bool tow__dlpack_is_writable(const tow__dlpack_managed *managed) {
+    return !(managed->flags & (TOW__DLPACK_READ_ONLY | TOW__DLPACK_IS_COPIED));
+}
+
 /* DLManagedTensor, from before 1.0. */
 typedef struct tow__dlpack_legacy {
     tow__dlpack_tensor tensor;

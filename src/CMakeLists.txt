@@ -2,6 +2,13 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(towpath_objects OBJECT ${sources})
 target_include_directories(towpath_objects PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 
+# The compiler vectorises the steps of a conversion. It must not fuse what the source rounds twice.
+set(step_flags -O3 -fno-trapping-math -ffp-contract=off)
+set_source_files_properties(host/steps/baseline.c PROPERTIES COMPILE_OPTIONS "${step_flags}")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    set_source_files_properties(host/steps/avx2.c PROPERTIES COMPILE_OPTIONS "${step_flags};-mavx2;-mfma")
+endif()
+
 add_library(towpath SHARED)
 add_library(towpath_static STATIC)
 add_library(towpath::towpath ALIAS towpath)

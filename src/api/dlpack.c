@@ -1,10 +1,11 @@
 /* DLPack tensors in and out. */
-#include "protocols/dlpack.h"
 #include "api/runtime.h"
 #include "api/use.h"
 #include "base/heap.h"
+#include "memory/allocate.h"
 #include "memory/wrap.h"
 #include "order/export.h"
+#include "protocols/import.h"
 
 #include <inttypes.h>
 
@@ -15,42 +16,6 @@ static tow_status item_size_of(tow_dlpack_type type, const char *name, int64_t *
                          "%s has %u lanes of %u bits, but an item is one or more whole bytes", name,
                          type.lanes, type.bits);
     *out_size = bits / 8;
-    return TOW_OK;
-}
-
-static tow_status read_axes(const tow__dlpack_tensor *tensor, tow_view *view, bool *out_empty) {
-    if (tensor->ndim < 0 || tensor->ndim > TOW_MAX_RANK)
-        return tow__fail(TOW_ERROR_ARGUMENT, "the tensor's ndim is %d; it must be from 0 to %d", tensor->ndim,
-                         TOW_MAX_RANK);
-    if (tensor->ndim > 0 && !tensor->shape)
-        return tow__fail(TOW_ERROR_ARGUMENT, "the tensor's shape is null, but its ndim is %d", tensor->ndim);
-    view->rank = tensor->ndim;
-    *out_empty = false;
-    for (int32_t axis = 0; axis < view->rank; axis++) {
-        view->shape[axis] = tensor->shape[axis];
-        *out_empty |= view->shape[axis] == 0;
-    }
-    return tow__view_check_form(view, "the tensor");
-}
-
-/* Fills the strides and the offset of a view that has items, and finds the bytes that they span. */
-static tow_status read_strides(const tow__dlpack_tensor *tensor, tow_view *view, int64_t *out_bytes) {
-    int64_t dense = view->item_size, lowest = 0, end = view->item_size;
-    bool overflow = false;
-    for (int32_t axis = view->rank - 1; axis >= 0; axis--) {
-        int64_t stride = dense, distance;
-        /* Producers put anything in the stride of an axis of one item. */
-        if (tensor->strides && view->shape[axis] > 1)
-            overflow |= !tow__dlpack_stride_bytes(tensor->strides[axis], view->item_size, &stride);
-        overflow |= __builtin_mul_overflow(dense, view->shape[axis], &dense);
-        overflow |= __builtin_mul_overflow(stride, view->shape[axis] - 1, &distance);
-        int64_t *edge = distance < 0 ? &lowest : &end;
-        overflow |= __builtin_add_overflow(*edge, distance, edge);
-        view->strides[axis] = stride;
-    }
-    if (overflow || __builtin_sub_overflow(end, lowest, out_bytes))
-        return tow__fail(TOW_ERROR_ARGUMENT, "the tensor's shape and strides overflow 64 bits");
-    view->offset = -lowest;
     return TOW_OK;
 }
 
@@ -93,9 +58,12 @@ static tow_status record_producer(const tow_view *view, tow_stream *ready_on) {
     return tow__operation_end(&operation, NULL);
 }
 
+static bool is_on_gpu(const tow__dlpack_tensor *tensor) {
+    return tensor->device_type == TOW__DLPACK_CUDA || tensor->device_type == TOW__DLPACK_ROCM;
+}
+
 static tow_status adopt(const tow__dlpack_tensor *tensor, const tow_view *view, tow_stream *ready_on) {
-    bool on_gpu = tensor->device_type == TOW__DLPACK_CUDA || tensor->device_type == TOW__DLPACK_ROCM;
-    if (on_gpu && view->buffer->bytes > 0 && view->buffer->memory == TOW_MEMORY_PAGEABLE)
+    if (is_on_gpu(tensor) && view->buffer->bytes > 0 && view->buffer->memory == TOW_MEMORY_PAGEABLE)
         return tow__fail(TOW_ERROR_ARGUMENT,
                          "the tensor claims to be on device %d, but the driver does not know %p",
                          tensor->device_id, tensor->data);
@@ -112,28 +80,27 @@ static tow_status import_tensor(tow_runtime *runtime, tow__dlpack_managed *manag
                          managed->major, managed->minor, TOW__DLPACK_MAJOR);
     const tow__dlpack_tensor *tensor = &managed->tensor;
     tow_view view = {0};
-    int64_t bytes = 0;
-    bool empty;
+    tow__import found;
     TOW__TRY(item_size_of(tensor->dtype, "the tensor's dtype", &view.item_size));
-    TOW__TRY(read_axes(tensor, &view, &empty));
-    if (!empty)
-        TOW__TRY(read_strides(tensor, &view, &bytes));
-    uint64_t first_item;
-    if (__builtin_add_overflow((uintptr_t)tensor->data, tensor->byte_offset, &first_item) ||
-        first_item < (uint64_t)view.offset)
-        return tow__fail(TOW_ERROR_ARGUMENT, "the tensor's byte_offset and strides leave the address space");
-    if (!tensor->data && !empty)
-        return tow__fail(TOW_ERROR_ARGUMENT, "the tensor's data is null, but it has items");
+    if (!tow__import_dlpack(&view, "the tensor", tensor, &found))
+        return tow__fail(TOW_ERROR_ARGUMENT, "%s", found.message);
+
     TOW__TRY(tow__runtime_resolve(&runtime));
     TOW__TRY(check_backend(runtime, tensor->device_type));
 
+    if (ready_on)
+        TOW__TRY(tow__stream_check(ready_on));
+    uint64_t capture_id = 0;
+    if (ready_on && is_on_gpu(tensor))
+        TOW__TRY(tow__stream_capture_id(ready_on, &capture_id));
     tow_wrap_options options = {
-        .flags = managed->flags & TOW__DLPACK_READ_ONLY ? TOW_BUFFER_READ_ONLY : 0,
+        .flags = (tow__dlpack_is_writable(managed) ? 0 : TOW_BUFFER_READ_ONLY) |
+                 (capture_id ? TOW_BUFFER_ON_DEVICE : 0),
+        .device = tensor->device_id,
         .release = managed->deleter ? call_deleter : NULL,
         .context = managed,
     };
-    void *base = empty ? NULL : (void *)(first_item - (uint64_t)view.offset);
-    TOW__TRY(tow__buffer_wrap(runtime, base, (uint64_t)bytes, &options, "the tensor", &view.buffer));
+    TOW__TRY(tow__buffer_wrap(runtime, found.address, found.bytes, &options, "the tensor", &view.buffer));
     tow_status status = adopt(tensor, &view, ready_on);
     if (status != TOW_OK) {
         tow__buffer_unwrap(view.buffer);
@@ -192,9 +159,7 @@ static tow_status export_tensor(tow_stream *consumer, const tow_use *use, tow_dl
     if (!use || !out_tensor)
         return tow__fail(TOW_ERROR_ARGUMENT, "%s is null", use ? "out_tensor" : "use");
     tow__use checked;
-    if (consumer)
-        TOW__TRY(tow__stream_check(consumer));
-    TOW__TRY(tow__use_read(&checked, use, consumer, "use", "use.view"));
+    TOW__TRY(tow__use_read_for_export(&checked, use, consumer));
     const tow_view *view = use->view;
     bool empty = tow__region_is_empty(&checked.region);
     TOW__TRY(check_expressible(view, empty, type));

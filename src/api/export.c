@@ -7,9 +7,7 @@ static tow_status create(tow_stream *consumer, const tow_use *use, tow_export **
     if (!use || !out_export)
         return tow__fail(TOW_ERROR_ARGUMENT, "%s is null", use ? "out_export" : "use");
     tow__use checked;
-    if (consumer)
-        TOW__TRY(tow__stream_check(consumer));
-    TOW__TRY(tow__use_read(&checked, use, consumer, "use", "use.view"));
+    TOW__TRY(tow__use_read_for_export(&checked, use, consumer));
     return tow__export_create(consumer, &checked, out_export);
 }
 

@@ -1,5 +1,6 @@
-/* Statuses, messages and the version. */
+/* Statuses, messages, interruptions and the version. */
 #include "base/error.h"
+#include "base/interrupt.h"
 
 #define TEXT_OF(token) #token
 #define VERSION_TEXT(major, minor, patch) TEXT_OF(major) "." TEXT_OF(minor) "." TEXT_OF(patch)
@@ -21,4 +22,8 @@ const char *tow_error_message(void) {
 
 const char *tow_version(void) {
     return VERSION_TEXT(TOW_VERSION_MAJOR, TOW_VERSION_MINOR, TOW_VERSION_PATCH);
+}
+
+void tow_set_interrupt_check(int (*check)(void *context), void *context) {
+    tow__interrupt_set(check, context);
 }

@@ -18,7 +18,8 @@ tow_status tow__use_read(tow__use *out_use, const tow_use *use, const tow_stream
     tow__use_from_view(out_use, use->view, access | (use->access & TOW_DISJOINT));
     if (!stream || tow__region_is_empty(&out_use->region))
         return TOW_OK;
-    return tow__buffer_check_reach(use->view->buffer, stream->queue.device, access, view_name);
+    tow__range range = {use->view->buffer, out_use->region.begin, out_use->region.end};
+    return tow__range_check_reach(range, stream->queue.device, access, view_name);
 }
 
 /* A name costs more to print than a use to check, so only a bad use gets one. */
@@ -56,4 +57,13 @@ tow_status tow__use_list_read(tow__use_list *list, const tow_use *uses, size_t c
 void tow__use_list_free(tow__use_list *list) {
     if (list->items != list->few)
         tow__heap_free(list->items);
+}
+
+tow_status tow__use_read_for_export(tow__use *out_use, const tow_use *use, const tow_stream *consumer) {
+    if (consumer)
+        TOW__TRY(tow__stream_check(consumer));
+    TOW__TRY(tow__use_read(out_use, use, consumer, "use", "use.view"));
+    return use->view->buffer->file
+               ? tow__fail(TOW_ERROR_ARGUMENT, "use.view is in a file, so it has no address to export")
+               : TOW_OK;
 }

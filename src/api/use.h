@@ -22,4 +22,7 @@ tow_status tow__use_list_read(tow__use_list *list, const tow_use *uses, size_t c
                               const tow_stream *stream);
 void tow__use_list_free(tow__use_list *list);
 
+/* Also checks the consumer, and that the view has an address. */
+tow_status tow__use_read_for_export(tow__use *out_use, const tow_use *use, const tow_stream *consumer);
+
 #endif

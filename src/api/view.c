@@ -189,7 +189,7 @@ tow_status tow_view_broadcast(tow_view *view, int32_t rank, const int64_t *shape
 }
 
 void *tow_view_address(const tow_view *view) {
-    if (!view || !view->buffer)
+    if (!view || !view->buffer || view->buffer->file)
         return NULL;
     return (void *)((uintptr_t)view->buffer->address + (uintptr_t)view->offset);
 }

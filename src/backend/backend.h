@@ -31,6 +31,7 @@ typedef struct tow__backend {
     int32_t device_count;
     uint32_t driver_version;      /* 1000 * major + 10 * minor; 0 if unknown */
     bool peer_copy_leaves_stream; /* HIP: without a grant, a peer copy is not ordered by its queue */
+    bool events_read_streams;     /* see relay.h */
 } tow__backend;
 
 /* Loads the driver, once. TOW_BACKEND_AUTO is resolved as towpath.h says. TOW_ERROR_UNAVAILABLE means absent
@@ -73,6 +74,9 @@ tow_status tow__device_free_bytes(tow__device *device, uint64_t *out_bytes);
 /* Waits for all the work on the device, whoever queued it. Invalidates any capture on it. */
 tow_status tow__device_synchronize(tow__device *device);
 
+/* Makes the converting kernels ready, if the device has kernels. The first call may wait for the device. */
+tow_status tow__device_load_conversions(tow__device *device);
+
 /* From now on the device counts as faulted. */
 void tow__device_give_up(tow__device *device);
 
@@ -87,7 +91,7 @@ typedef struct tow__queue {
 
 /* A stream with no implicit order with any other. Creating one may wait for all the device's work, when the
  * driver has to make room for more. Destroying it does not wait, and its work still runs. */
-tow_status tow__queue_create(tow__device *device, tow__queue *out_queue);
+tow_status tow__queue_create(tow__device *device, int32_t priority, tow__queue *out_queue);
 void tow__queue_destroy(const tow__queue *queue);
 
 /* What the caller may pass to the vendor's functions. */
@@ -133,6 +137,10 @@ void tow__event_destroy(const tow__event *event); /* does not wait; waits alread
 tow_status tow__event_record(const tow__event *event, const tow__queue *queue);
 tow_status tow__event_query(const tow__event *event); /* TOW_OK, TOW_BUSY (with no message) or an error */
 tow_status tow__event_synchronize(const tow__event *event);
+
+/* Waits as tow__event_synchronize() does, but gives TOW_BUSY after about `nanoseconds`. Where the driver has
+ * no such wait it polls: without a pause if the caller is `eager`, as the drivers' own waits do. */
+tow_status tow__event_wait_for(const tow__event *event, int64_t nanoseconds, bool eager);
 
 /* Holds back the queue's later work. TOW_ERROR_UNSUPPORTED for an event of another back end: wait for that
  * one on the host. */
@@ -190,13 +198,16 @@ typedef struct tow__pointer {
     void *device_address; /* what a kernel must use for the address asked about; null if pageable */
     void *base;           /* the allocation around it (if mapped, the reserved range); null if pageable */
     uint64_t bytes;       /* 0 if pageable, or unknown */
+    bool is_read_only;    /* pinned memory that devices may not write */
 } tow__pointer;
 
 /* Says what lies at `address`. Needs an open device only for the device address of pinned memory. */
 tow_status tow__backend_describe(const tow__backend *backend, const void *address, tow__pointer *out_pointer);
 
-/* What `device` may do with mapped memory at `address`: 0, TOW_READ or TOW_WRITE (which reads too). */
-tow_status tow__device_mapped_access(tow__device *device, const void *address, tow_access *out_access);
+/* What `device` may do with all the mappings from `address` up to `bytes` later, or up to the first gap: 0,
+ * TOW_READ or TOW_WRITE (which reads too). `out_has_gap` may be null. */
+tow_status tow__device_mapped_access(tow__device *device, uint64_t address, uint64_t bytes,
+                                     tow_access *out_access, bool *out_has_gap);
 
 /* ---- Peers: `device` reaching the memory of `owner`, one way ----------------------------------------- */
 

@@ -95,8 +95,23 @@ static bool relax(tow__call *call) {
     return call->is_relaxed;
 }
 
+bool tow__call_link(tow__call *call, void *stream) {
+    if (!call->visit.previous_context || !call->driver->link_default_streams)
+        return true;
+    if (!call->is_relaxed && !relax(call))
+        return false;
+    call->code = call->driver->link_default_streams(&call->state->place, &call->visit, stream, true);
+    call->linked_stream = call->code == 0 ? stream : NULL;
+    return call->code == 0;
+}
+
 /* The call itself has taken effect by now, so a failure here must not become its result. */
 static void restore_thread(tow__call *call) {
+    void *linked = call->linked_stream;
+    call->linked_stream = NULL;
+    if (linked && call->driver->link_default_streams(&call->state->place, &call->visit, linked, false) != 0)
+        (void)call->driver->synchronize_stream(
+            linked); /* the other way to keep the caller's later work back */
     for (int i = 0; call->visit.has_switched && i < MOST_ATTEMPTS; i++)
         call->visit.has_switched = call->driver->leave(&call->visit) != 0;
     for (int i = 0; call->is_relaxed && i < MOST_ATTEMPTS; i++)

@@ -19,6 +19,7 @@ typedef struct tow__call {
     int capture_mode;
     int attempts;
     tow__visit visit;
+    void *linked_stream; /* see tow__call_link() */
 } tow__call;
 
 static inline bool tow__backend_is_closed(const tow__backend_state *state) {
@@ -55,6 +56,10 @@ static inline bool tow__call_begin_quick(tow__call *call, tow__device *device) {
 
 /* Only relaxes the mode, for calls that need no context, or that make or destroy one. */
 bool tow__call_begin_outside(tow__call *call, tow__device *device);
+
+/* After a successful begin, for work on a default stream: orders it both ways with the stream that the same
+ * handle means to the caller, who may have another context of the device current. */
+bool tow__call_link(tow__call *call, void *stream);
 
 /* Puts the thread back as it was. A failure's message says that `action`, a printf format, failed. */
 #define tow__call_end(call, ...) (tow__call_is_settled(call) ? TOW_OK : tow__call_conclude(call, __VA_ARGS__))

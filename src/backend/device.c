@@ -2,35 +2,47 @@
 #include "backend/call.h"
 #include "backend/retired.h"
 #include "base/environment.h"
+#include "base/heap.h"
 #include "base/log.h"
 
-static void unload_kernels(tow__device_state *state) {
-    if (!state->module)
+static void unload_module(tow__device_state *state, void *module) {
+    if (!module)
         return;
     for (tow__call call = tow__give_back(&state->device); tow__give_back_again(&call, "unloading kernels");)
-        call.code = call.driver->unload_module(state->module);
-    state->module = NULL;
+        call.code = call.driver->unload_module(module);
 }
 
 /* All at once, because a kernel's first use may wait for the device, where a stream may be waiting for us. */
-static tow_status load_kernels(tow__device_state *state) {
+static tow_status load_kernels(tow__device_state *state, tow__module which) {
     char log[TOW_TEXT_BYTES] = "";
     void *module = NULL;
     tow__call call;
     if (tow__call_begin(&call, &state->device))
-        call.code = call.driver->load_module(&state->device, &module, log, sizeof log);
+        call.code = call.driver->load_module(&state->device, which, &module, log, sizeof log);
     tow_status status = tow__call_end(&call, "loading Towpath's kernels");
     if (status != TOW_OK)
         return tow__fail(status, "%s%s%s", tow__error_message(), *log ? ": " : "", log);
-    state->module = module;
 
     if (tow__call_begin(&call, &state->device))
-        for (int i = 0; i < TOW__KERNEL_COUNT && call.code == 0; i++)
-            call.code =
-                call.driver->find_kernel(module, tow__kernel_name((tow__kernel)i), &state->kernels[i]);
+        for (tow__kernel i = 0; i < TOW__KERNEL_COUNT && call.code == 0; i++)
+            if (tow__kernel_module(i) == which)
+                call.code = call.driver->find_kernel(module, tow__kernel_name(i), &state->kernels[i]);
     status = tow__call_end(&call, "preparing Towpath's kernels");
-    if (status != TOW_OK)
-        unload_kernels(state);
+    if (status == TOW_OK)
+        atomic_store(&state->modules[which], module);
+    else
+        unload_module(state, module);
+    return status;
+}
+
+tow_status tow__device_load_conversions(tow__device *device) {
+    tow__device_state *state = tow__device_state_of(device);
+    if (!device->has_kernels || atomic_load(&state->modules[TOW__MODULE_CONVERT]))
+        return TOW_OK;
+    tow__lock_acquire(&state->lock);
+    tow_status status =
+        atomic_load(&state->modules[TOW__MODULE_CONVERT]) ? TOW_OK : load_kernels(state, TOW__MODULE_CONVERT);
+    tow__lock_release(&state->lock);
     return status;
 }
 
@@ -38,7 +50,7 @@ static tow_status offer_kernels(tow__device_state *state) {
     int64_t is_wanted = 1;
     TOW__TRY(tow__environment_integer("TOWPATH_KERNELS", 0, 1, &is_wanted));
     state->device.has_kernels = state->device.has_kernels && is_wanted;
-    tow_status status = state->device.has_kernels ? load_kernels(state) : TOW_OK;
+    tow_status status = state->device.has_kernels ? load_kernels(state, TOW__MODULE_COPY) : TOW_OK;
     if (status != TOW_ERROR_UNSUPPORTED)
         return status;
     tow__warn("%s; strided copies will be slow", tow__error_message());
@@ -47,8 +59,15 @@ static tow_status offer_kernels(tow__device_state *state) {
 }
 
 static void shut(tow__device_state *state) {
+    for (struct tow__relay *relay;
+         (relay = TOW__ITEM(tow__list_pop(&state->idle_relays), struct tow__relay, link));) {
+        tow__event_destroy(&relay->event);
+        tow__queue_destroy(&relay->queue);
+        tow__heap_free(relay);
+    }
     tow__retired_finish(&state->device);
-    unload_kernels(state);
+    for (int i = 0; i < TOW__MODULE_COUNT; i++)
+        unload_module(state, atomic_exchange(&state->modules[i], NULL));
     for (tow__call call = tow__give_back(&state->device); tow__give_back_outside_again(&call, "closing");)
         call.code = call.driver->close_context(&state->place);
 }

@@ -7,6 +7,7 @@
 #define TOWPATH_BACKEND_DRIVER_H
 
 #include "backend/backend.h"
+#include "kernels/catalog.h"
 
 /* A vendor's result: 0 for success. */
 typedef int tow__code;
@@ -36,20 +37,28 @@ typedef struct tow__place {
 typedef struct tow__visit {
     bool has_switched;
     int32_t previous_gpu;
+    void *previous_context;
 } tow__visit;
 
-typedef struct tow__capture {
+typedef struct tow__capture_state {
     uint64_t id; /* 0 outside a capture */
     bool is_invalid;
     void *graph;
-} tow__capture;
+} tow__capture_state;
+
+/* One mapping of virtual memory. All zero if there is none at the address. */
+typedef struct tow__mapping {
+    tow_access access; /* 0, TOW_READ or TOW_WRITE */
+    uint64_t end;      /* UINT64_MAX if the driver does not say */
+} tow__mapping;
 
 typedef struct tow__driver {
     const char *visible_variable;
-    bool can_split;               /* open_context honours is_own_context */
-    bool peer_copy_leaves_stream; /* see tow__backend */
-    bool destroying_stream_waits; /* so it is put off until the stream is idle */
-    bool legacy_stream_is_null;   /* callers are not to be handed TOW_NATIVE_LEGACY */
+    bool can_split;                                /* open_context honours is_own_context */
+    bool peer_copy_leaves_stream;                  /* see tow__backend */
+    bool destroying_stream_waits;                  /* so it is put off until the stream is idle */
+    bool legacy_stream_is_null;                    /* callers are not to be handed TOW_NATIVE_LEGACY */
+    bool (*events_read_streams)(uint32_t version); /* optional; see relay.h */
 
     /* Optional: a quick look, without the driver. If false, the driver is loaded only when asked for by name.
      */
@@ -69,6 +78,12 @@ typedef struct tow__driver {
     tow__code (*enter)(const tow__place *place, tow__visit *visit);
     tow__code (*leave)(const tow__visit *visit); /* only if has_switched */
 
+    /* Optional. A default stream's handle means another stream in each context. If the context that was
+     * current before the visit is another one on the same GPU, such as a green context, this makes our
+     * `stream` wait for that context's (`inward`), or the reverse. */
+    tow__code (*link_default_streams)(const tow__place *place, const tow__visit *visit, void *stream,
+                                      bool inward);
+
     /* Called with any device current, or none. `device` receives a vendor's ordinal, and `out_context` the
      * owning context if there is one. If pinned memory gets no device address, it is asked again with a
      * device current. */
@@ -77,11 +92,12 @@ typedef struct tow__driver {
     /* Optional, as a group. relax_capture sets the thread's mode to relaxed, and gives the old one. */
     tow__code (*relax_capture)(int *out_mode);
     tow__code (*restore_capture)(int mode);
-    tow__code (*query_capture)(void *stream, tow__capture *capture);
+    tow__code (*query_capture)(void *stream, tow__capture_state *capture);
     tow__code (*keep_with_graph)(void *graph, void (*release)(void *context), void *context);
 
     /* Optional, as a group. TOW__OUTCOME_UNSUPPORTED from load_module leaves the device without kernels. */
-    tow__code (*load_module)(const tow__device *device, void **out_module, char *log, size_t log_capacity);
+    tow__code (*load_module)(const tow__device *device, tow__module which, void **out_module, char *log,
+                             size_t log_capacity);
     tow__code (*find_kernel)(void *module, const char *name, void **out_kernel);
     tow__code (*unload_module)(void *module);
     tow__code (*launch)(void *stream, void *kernel, uint32_t blocks, uint32_t threads, const void *argument,
@@ -93,7 +109,7 @@ typedef struct tow__driver {
     /* A stream is a real handle, TOW_NATIVE_LEGACY or TOW_NATIVE_PER_THREAD; `locate_stream` and `stream_id`
      * get only real ones. `out_gpu` may be -1 if unknown. stream_id is optional, may answer
      * TOW__OUTCOME_UNSUPPORTED, and its ids are below 2^56. */
-    tow__code (*create_stream)(void **out_stream);
+    tow__code (*create_stream)(int32_t priority, void **out_stream);
     tow__code (*destroy_stream)(void *stream);
     tow__code (*locate_stream)(void *stream, int32_t *out_gpu, void **out_context);
     tow__code (*stream_id)(void *stream, uint64_t *out_id);
@@ -107,6 +123,7 @@ typedef struct tow__driver {
     tow__code (*record)(void *event, void *stream);
     tow__code (*query_event)(void *event);
     tow__code (*synchronize_event)(void *event);
+    tow__code (*wait_for_event)(void *event, int64_t nanoseconds); /* optional; else it is polled */
 
     tow__code (*allocate)(uint64_t bytes, void **out_address);
     tow__code (*free)(void *address);
@@ -114,7 +131,7 @@ typedef struct tow__driver {
     tow__code (*free_pinned)(void *address);
     tow__code (*register_host)(void *address, uint64_t bytes, bool read_only);
     tow__code (*unregister_host)(void *address);
-    tow__code (*mapped_access)(int32_t gpu, const void *address, tow_access *out_access); /* optional */
+    tow__code (*mapped_access)(int32_t gpu, const void *address, tow__mapping *out_mapping); /* optional */
 
     /* Needed only by devices that have pools. */
     tow__code (*create_pool)(int32_t gpu, void **out_pool);

@@ -1,5 +1,10 @@
 /* Events, and the waits for them. */
 #include "backend/queue.h"
+#include "base/thread.h"
+
+enum {
+    POLLING_PAUSE_NANOSECONDS = 100000
+};
 
 tow_status tow__event_create(tow__device *device, tow__event *out_event) {
     tow__event event = {.device = device};
@@ -40,6 +45,26 @@ tow_status tow__event_synchronize(const tow__event *event) {
     if (tow__call_begin(&call, event->device))
         call.code = call.driver->synchronize_event(event->native);
     return tow__call_end(&call, "waiting for an event");
+}
+
+static tow__code poll_event(const tow__driver *driver, void *event, int64_t nanoseconds, bool eager) {
+    int64_t deadline = tow__clock_nanoseconds() + nanoseconds;
+    for (;;) {
+        tow__code code = driver->query_event(event);
+        if (code == 0 || driver->classify(code) != TOW__OUTCOME_NOT_READY ||
+            tow__clock_nanoseconds() > deadline)
+            return code;
+        if (!eager)
+            tow__thread_sleep(POLLING_PAUSE_NANOSECONDS);
+    }
+}
+
+tow_status tow__event_wait_for(const tow__event *event, int64_t nanoseconds, bool eager) {
+    tow__call call;
+    if (tow__call_begin(&call, event->device))
+        call.code = call.driver->wait_for_event ? call.driver->wait_for_event(event->native, nanoseconds)
+                                                : poll_event(call.driver, event->native, nanoseconds, eager);
+    return tow__call_end_poll(&call, "waiting for an event");
 }
 
 tow_status tow__queue_wait(const tow__queue *queue, const tow__event *event) {

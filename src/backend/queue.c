@@ -37,26 +37,31 @@ tow__queue tow__queue_bind(const tow__queue *queue) {
     return bound;
 }
 
-static tow__code query_capture(const tow__driver *driver, void *stream, tow__capture *capture) {
-    *capture = (tow__capture){0};
+static tow__code query_capture(const tow__driver *driver, void *stream, tow__capture_state *capture) {
+    *capture = (tow__capture_state){0};
     return driver->query_capture ? driver->query_capture(stream, capture) : 0;
 }
 
-bool tow__call_aim(tow__call *call, const tow__queue *queue, void **out_stream) {
+static bool find_handle(tow__call *call, const tow__queue *queue, void **out_stream) {
     *out_stream = queue->native;
     if (queue->native != TOW_NATIVE_PER_THREAD ||
         queue->id == default_stream_id(queue->device, queue->native))
         return true;
     /* Another thread's stream has no handle here. The legacy stream stands in, unless a blocking stream is
      * capturing: then this query fails, where a use would ruin the capture. */
-    tow__capture capture;
+    tow__capture_state capture;
     *out_stream = TOW_NATIVE_LEGACY;
     call->code = query_capture(call->driver, TOW_NATIVE_LEGACY, &capture);
     return call->code == 0;
 }
 
+bool tow__call_aim(tow__call *call, const tow__queue *queue, void **out_stream) {
+    bool is_default = queue->native == TOW_NATIVE_LEGACY || queue->native == TOW_NATIVE_PER_THREAD;
+    return find_handle(call, queue, out_stream) && (!is_default || tow__call_link(call, *out_stream));
+}
+
 static tow__code identify(const tow__driver *driver, tow__queue *queue) {
-    tow__capture capture;
+    tow__capture_state capture;
     tow__code code = query_capture(driver, queue->native, &capture);
     if (code != 0)
         return code;
@@ -71,12 +76,12 @@ static tow__code identify(const tow__driver *driver, tow__queue *queue) {
     return 0;
 }
 
-tow_status tow__queue_create(tow__device *device, tow__queue *out_queue) {
+tow_status tow__queue_create(tow__device *device, int32_t priority, tow__queue *out_queue) {
     tow__retired_sweep(device);
     tow__queue queue = {.device = device};
     tow__call call;
     if (tow__call_begin(&call, device))
-        call.code = call.driver->create_stream(&queue.native);
+        call.code = call.driver->create_stream(priority, &queue.native);
     bool exists = tow__call_outcome(&call) == TOW__OUTCOME_SUCCESS;
     if (exists)
         call.code = identify(call.driver, &queue);
@@ -152,11 +157,11 @@ tow_status tow__queue_synchronize(const tow__queue *queue) {
     return tow__call_end(&call, "waiting for stream %p", queue->native);
 }
 
-static tow_status find_capture(const tow__queue *queue, tow__capture *capture) {
-    *capture = (tow__capture){0};
+static tow_status find_capture(const tow__queue *queue, tow__capture_state *capture) {
+    *capture = (tow__capture_state){0};
     void *stream;
     tow__call call;
-    if (tow__call_begin_quick(&call, queue->device) && tow__call_aim(&call, queue, &stream))
+    if (tow__call_begin_quick(&call, queue->device) && find_handle(&call, queue, &stream))
         call.code = query_capture(call.driver, stream, capture);
     TOW__TRY(tow__call_end(&call, "asking whether stream %p is capturing", queue->native));
     if (capture->is_invalid)
@@ -167,14 +172,14 @@ static tow_status find_capture(const tow__queue *queue, tow__capture *capture) {
 }
 
 tow_status tow__queue_capture_id(const tow__queue *queue, uint64_t *out_id) {
-    tow__capture capture;
+    tow__capture_state capture;
     TOW__TRY(find_capture(queue, &capture));
     *out_id = capture.id ? tagged(queue->device->backend->kind, capture.id) : 0;
     return TOW_OK;
 }
 
 tow_status tow__queue_capture_keep(const tow__queue *queue, void (*release)(void *context), void *context) {
-    tow__capture capture;
+    tow__capture_state capture;
     TOW__TRY(find_capture(queue, &capture));
     if (capture.id == 0)
         return tow__fail(TOW_ERROR_CAPTURE, "stream %p is not capturing", queue->native);

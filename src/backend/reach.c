@@ -39,13 +39,25 @@ static int32_t gpu_of(const tow__device *device) {
     return tow__device_state_of(device)->place.gpu;
 }
 
-tow_status tow__device_mapped_access(tow__device *device, const void *address, tow_access *out_access) {
-    tow_access access = 0;
+tow_status tow__device_mapped_access(tow__device *device, uint64_t address, uint64_t bytes,
+                                     tow_access *out_access, bool *out_has_gap) {
+    tow_access least = TOW_WRITE;
+    uint64_t next = address;
     tow__call call;
-    if (tow__call_begin(&call, device) && call.driver->mapped_access)
-        call.code = call.driver->mapped_access(gpu_of(device), address, &access);
-    TOW__TRY(tow__call_end(&call, "asking for the access to mapped memory at %p", address));
-    *out_access = access;
+    bool goes_on = tow__call_begin(&call, device) && call.driver->mapped_access;
+    while (goes_on && next - address < bytes) {
+        tow__mapping mapping = {0};
+        call.code = call.driver->mapped_access(gpu_of(device), (void *)next, &mapping);
+        goes_on = call.code == 0 && mapping.end > next;
+        if (goes_on) {
+            least = mapping.access < least ? mapping.access : least;
+            next = mapping.end;
+        }
+    }
+    TOW__TRY(tow__call_end(&call, "asking for the access to mapped memory at %p", (void *)address));
+    *out_access = next == address && bytes > 0 ? 0 : least;
+    if (out_has_gap)
+        *out_has_gap = next - address < bytes;
     return TOW_OK;
 }
 
@@ -101,8 +113,9 @@ void tow__driver_pool_revoke(const tow__driver_pool *pool, tow__device *device) 
 tow_status tow__driver_pool_granted(const tow__driver_pool *pool, tow__device *device, bool *out_granted) {
     bool is_granted = device == pool->device;
     tow__call call;
+    /* The owner is asked about too: an imported pool grants it nothing by itself. */
     if (tow__call_begin(&call, pool->device) && call.driver->get_pool_access && pool->native &&
-        gpu_of(device) != gpu_of(pool->device))
+        (is_granted || gpu_of(device) != gpu_of(pool->device)))
         call.code = call.driver->get_pool_access(pool->native, gpu_of(device), &is_granted);
     TOW__TRY(tow__call_end(&call, "asking whether device %d has a pool grant", device->ordinal));
     *out_granted = is_granted;

@@ -70,6 +70,8 @@ static tow_status count_devices(tow__backend_state *state, uint32_t *out_version
     if (state->backend.device_count != count || state->is_split != (split > 1)) {
         state->backend.device_count = count;
         state->backend.driver_version = *out_version;
+        state->backend.events_read_streams =
+            state->driver->events_read_streams && state->driver->events_read_streams(*out_version);
         state->is_split = split > 1;
     }
     return TOW_OK;

@@ -3,12 +3,20 @@
 #define TOWPATH_BACKEND_STATE_H
 
 #include "backend/driver.h"
+#include "base/list.h"
 #include "base/lock.h"
 #include "kernels/catalog.h"
 
 #include <stdatomic.h>
 
 typedef struct tow__backend_state tow__backend_state;
+
+/* See relay.h. */
+struct tow__relay {
+    tow__queue queue;
+    tow__event event; /* recorded on the other stream, waited for at once, and never asked about */
+    tow__link link;
+};
 
 typedef struct tow__device_state {
     tow__device device; /* first, so that one pointer is both */
@@ -17,13 +25,15 @@ typedef struct tow__device_state {
     _Atomic uint32_t opens;
     _Atomic tow__code fault;
 
-    tow__lock retired_lock; /* guards `retired` */
+    tow__lock retired_lock; /* guards the next two */
     struct tow__retired_stream *retired;
+    tow__list idle_relays;
 
     /* Constant while the device is open. */
     tow__place place;
     uint32_t serial; /* of this opening; it keeps the ids of default streams apart */
-    void *module;
+    /* Set once under `lock`. A module's kernels are set before it is. */
+    _Atomic(void *) modules[TOW__MODULE_COUNT];
     void *kernels[TOW__KERNEL_COUNT];
 } tow__device_state;
 

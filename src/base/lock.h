@@ -5,6 +5,8 @@
 
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
 
 typedef struct tow__lock {
     pthread_mutex_t mutex;
@@ -29,6 +31,15 @@ static inline void tow__lock_release(tow__lock *lock) {
 /* May return for no reason: call it in a loop. */
 static inline void tow__condition_wait(tow__condition *condition, tow__lock *lock) {
     pthread_cond_wait(&condition->variable, &lock->mutex);
+}
+
+/* The same for at most `nanoseconds`. Returns false if that time has passed. */
+static inline bool tow__condition_wait_for(tow__condition *condition, tow__lock *lock, int64_t nanoseconds) {
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    nanoseconds += until.tv_nsec;
+    until = (struct timespec){until.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+    return pthread_cond_timedwait(&condition->variable, &lock->mutex, &until) == 0;
 }
 
 static inline void tow__condition_signal(tow__condition *condition) {

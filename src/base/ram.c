@@ -1,5 +1,6 @@
 #include "base/ram.h"
 
+#include "base/cgroup.h"
 #include "base/heap.h"
 
 #include <sys/mman.h>
@@ -16,6 +17,11 @@ uint64_t tow__ram_total_bytes(void) {
 
 uint64_t tow__ram_free_bytes(void) {
     return (uint64_t)sysconf(_SC_AVPHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+uint64_t tow__ram_usable_bytes(const char *root) {
+    uint64_t total = tow__ram_total_bytes(), limit = tow__cgroup_memory_bytes(root);
+    return limit < total ? limit : total;
 }
 
 void *tow__ram_allocate(size_t bytes) {

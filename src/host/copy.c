@@ -18,7 +18,7 @@ static void assign(tow__layout *to, const tow__layout *from) {
 }
 
 static void copy_simple(const tow__layout *layout, uint32_t threads, bool stream) {
-    if (layout->rank == 0 && !stream && tow__host_team_size(layout->run, layout->run, threads) == 1) {
+    if (layout->rank == 0 && !stream && tow__host_thread_count(layout->run, layout->run, threads) == 1) {
         memcpy((void *)layout->dst, (const void *)layout->src, (size_t)layout->run);
         return;
     }

@@ -2,7 +2,7 @@
  * return. None can fail. Source and destination must not overlap.
  *
  * No byte outside the destination is written, and none is read before the source's first or after its last.
- * A call takes up to 100 KiB of stack. */
+ * A call takes up to 30 KiB of stack. */
 #ifndef TOW_HOST_COPY_H
 #define TOW_HOST_COPY_H
 

@@ -57,6 +57,10 @@ static inline uint64_t wrap_index(int64_t value, int64_t limit) {
     return (uint64_t)(value + (value < 0 ? limit : 0));
 }
 
+static inline bool is_padding(const tow__lookup *lookup, int64_t value) {
+    return lookup->skips && value == lookup->skip;
+}
+
 /* How many indices at the start of a dense array are good, in whole blocks. With no branch, a block is
  * vectorised. */
 static inline int64_t count_good(tow__lookup dense, int32_t item_size, int64_t count) {
@@ -83,7 +87,7 @@ tow_status tow__host_check_lookup(const tow__lookup *lookup, int64_t count, cons
         position = lookup->stride == 8 ? count_good(*lookup, 8, count) : count_good(*lookup, 4, count);
     for (; lookup->address && position < count; position++) {
         int64_t value = read_index(lookup, position);
-        if (wrap_index(value, lookup->limit) >= (uint64_t)lookup->limit)
+        if (wrap_index(value, lookup->limit) >= (uint64_t)lookup->limit && !is_padding(lookup, value))
             return tow__fail(TOW_ERROR_INDEX,
                              "index %" PRId64 " at position %" PRId64
                              " is out of range for axis %d of %s, which has extent %" PRId64,
@@ -99,11 +103,13 @@ static __attribute__((cold)) void report(indexed_copy *copy, int64_t value, int6
             (tow__index_fault){value, (uint64_t)position << 8 | (uint64_t)axis << 2 | in_dst << 1 | 1};
 }
 
-/* What `position` stands for on one side, or -1 for a bad index. */
+/* What `position` stands for on one side, or -1 for a bad index or padding. */
 static inline int64_t look_up(indexed_copy *copy, const tow__lookup *lookup, int64_t position, bool in_dst) {
     if (!lookup->address)
         return position;
     int64_t value = read_index(lookup, position);
+    if (is_padding(lookup, value))
+        return -1;
     uint64_t index = wrap_index(value, lookup->limit);
     if (index < (uint64_t)lookup->limit)
         return lookup->check_only ? position : (int64_t)index;
@@ -124,9 +130,11 @@ static inline __attribute__((always_inline)) bool list_indices(int64_t *offsets,
     return true;
 }
 
-/* One side's offsets for `count` positions, quickly. Gives up at a bad index. */
+/* One side's offsets for `count` positions, quickly. Gives up at a bad index, and if there may be padding. */
 static bool list_side(int64_t *offsets, const tow__lookup *lookup, int64_t stride, int64_t first,
                       int64_t count) {
+    if (lookup->address && lookup->skips)
+        return false;
     if (lookup->address &&
         !(lookup->item_size == 4 ? list_indices(offsets, *lookup, 4, stride, first, count)
                                  : list_indices(offsets, *lookup, 8, stride, first, count)))
@@ -189,7 +197,7 @@ static void find_share(const task *self, int level, int64_t *out_first, int64_t 
     *out_end = divided ? tow__host_task_start(extent, copy->tasks, self->index + 1) : extent;
 }
 
-static void move_batch(const task *self, const tow__block *block) {
+static void move_batch(const task *self, const tow__loop_work *block) {
     const indexed_copy *copy = self->copy;
     if (copy->inner.rank == 0 && copy->inner_threads == 1) {
         tow__loops_current()->scattered(&self->batch, block, copy->stream);
@@ -207,7 +215,7 @@ static void move_batch(const task *self, const tow__block *block) {
     }
 }
 
-static void walk_innermost(task *self, tow__block block) {
+static void walk_innermost(task *self, tow__loop_work block) {
     int64_t position;
     int64_t end;
     find_share(self, 0, &position, &end);
@@ -225,7 +233,7 @@ static void walk_innermost(task *self, tow__block block) {
 
 static void walk(task *self, int level, uint64_t dst, uint64_t src) {
     if (level == 0) {
-        walk_innermost(self, (tow__block){.dst = dst, .src = src, .repeat.extent = 1});
+        walk_innermost(self, (tow__loop_work){.dst = dst, .src = src, .repeat.extent = 1});
         return;
     }
     const tow__indexed_axis *entry = &self->copy->axes[level];
@@ -235,9 +243,9 @@ static void walk(task *self, int level, uint64_t dst, uint64_t src) {
     if (level == 1 && !entry->dst.address && !entry->src.address &&
         self->copy->axes[0].axis.extent <= TOW__LIST_LENGTH) {
         /* One batch serves every row. */
-        tow__block rows = {.dst = dst + position * entry->axis.dst_stride,
-                           .src = src + position * entry->axis.src_stride,
-                           .repeat = {end - position, entry->axis.dst_stride, entry->axis.src_stride}};
+        tow__loop_work rows = {.dst = dst + position * entry->axis.dst_stride,
+                               .src = src + position * entry->axis.src_stride,
+                               .repeat = {end - position, entry->axis.dst_stride, entry->axis.src_stride}};
         walk_innermost(self, rows);
         return;
     }
@@ -286,18 +294,19 @@ static bool scatters(const tow__indexed_axis *entry) {
 
 /* Tasks take ranges of the outermost axis that is long enough, or else of the longest. Where that axis
  * scatters, each reads all its indices and keeps those that it owns. */
-static void divide_work(indexed_copy *copy, uint32_t team) {
+static void divide_work(indexed_copy *copy, uint32_t thread_count) {
     copy->shared = 0;
     for (int i = 1; i < copy->count; i++) {
         int64_t extent = copy->axes[i].axis.extent;
-        if (extent >= copy->axes[copy->shared].axis.extent || extent >= tow__host_task_count(INT64_MAX, team))
+        if (extent >= copy->axes[copy->shared].axis.extent ||
+            extent >= tow__host_task_count(INT64_MAX, thread_count))
             copy->shared = i;
     }
     const tow__indexed_axis *entry = &copy->axes[copy->shared];
-    copy->tasks = tow__host_task_count(entry->axis.extent, team);
+    copy->tasks = tow__host_task_count(entry->axis.extent, thread_count);
     copy->owned = copy->tasks > 1 && scatters(entry);
     if (copy->owned)
-        copy->tasks = team;
+        copy->tasks = thread_count;
 }
 
 static bool has_lines_to_stream(const indexed_copy *copy) {
@@ -323,8 +332,8 @@ void tow__host_copy_indexed(const tow__indexed_layout *layout, tow__index_fault 
     copy.stream = tow__host_should_stream(bytes, flags) && has_lines_to_stream(&copy);
     tow__host_plan_make(&copy.plan, &copy.inner, copy.stream);
     bool share_positions = threads > 1 && tow__layout_bytes(&copy.inner) >= SHARED_POSITION_BYTES;
-    uint32_t team = share_positions ? 1 : tow__host_team_size(bytes, copy.inner.run, threads);
+    uint32_t thread_count = share_positions ? 1 : tow__host_thread_count(bytes, copy.inner.run, threads);
     copy.inner_threads = share_positions ? threads : 1;
-    divide_work(&copy, team);
-    tow__workers_run(copy.tasks, team, run_task, &copy);
+    divide_work(&copy, thread_count);
+    tow__workers_run(copy.tasks, thread_count, run_task, &copy);
 }

@@ -50,7 +50,7 @@ static void move_few_runs(const tow__layout *layout, uint64_t dst, uint64_t src)
     pattern.run = layout->run;
     pattern.dst_stride = along->dst_stride;
     pattern.src_stride = along->src_stride;
-    tow__block block = {.length = along->extent, .repeat = layout->rank > 1 ? layout->axes[1] : single};
+    tow__loop_work block = {.length = along->extent, .repeat = layout->rank > 1 ? layout->axes[1] : single};
     tow__loop *loop = tow__loops_current()->strided;
     tow__cursor cursor;
     tow__cursor_start(&cursor, &layout->axes[2], layout->rank - 2, 0);
@@ -69,7 +69,7 @@ static void move_long_runs(const tow__host_plan *plan, uint64_t dst, uint64_t sr
     tow__cursor_start(&cursor, plan->layout->axes, plan->layout->rank, at / run);
     while (at < end) {
         int64_t skipped = at % run;
-        tow__block block = {.dst = dst + skipped, .src = src + skipped, .repeat.extent = 1};
+        tow__loop_work block = {.dst = dst + skipped, .src = src + skipped, .repeat.extent = 1};
         pattern.run = run - skipped < end - at ? run - skipped : end - at;
         do {
             pattern.dst_offsets[block.length] = cursor.dst;
@@ -99,7 +99,7 @@ bool tow__host_should_stream(int64_t bytes, uint32_t flags) {
     return flags & TOW__HOST_STREAM || bytes >= STREAM_BYTES;
 }
 
-uint32_t tow__host_team_size(int64_t bytes, int64_t run, uint32_t threads) {
+uint32_t tow__host_thread_count(int64_t bytes, int64_t run, uint32_t threads) {
     if (threads <= 1)
         return 1;
     int64_t worth = bytes / THREAD_BYTES + bytes / run / (THREAD_BYTES / RUN_COST_BYTES);
@@ -108,8 +108,8 @@ uint32_t tow__host_team_size(int64_t bytes, int64_t run, uint32_t threads) {
     return worth < threads ? (uint32_t)worth : threads;
 }
 
-int64_t tow__host_task_count(int64_t parts, uint32_t team) {
-    int64_t tasks = team > 1 ? (int64_t)team * TASKS_PER_THREAD : 1;
+int64_t tow__host_task_count(int64_t parts, uint32_t thread_count) {
+    int64_t tasks = thread_count > 1 ? (int64_t)thread_count * TASKS_PER_THREAD : 1;
     return tasks < parts ? tasks : parts;
 }
 
@@ -131,9 +131,10 @@ static void run_task(void *context, int64_t index) {
 
 void tow__host_plan_share(const tow__host_plan *plan, uint64_t dst, uint64_t src, uint32_t threads) {
     int64_t bytes = tow__layout_bytes(plan->layout);
-    uint32_t team = tow__host_team_size(bytes, plan->layout->run, threads);
+    uint32_t thread_count = tow__host_thread_count(bytes, plan->layout->run, threads);
     /* A task's first tile is not fetched ahead, so tasks stay long even if that makes them few. */
-    int64_t most = bytes / THREAD_BYTES > team ? bytes / THREAD_BYTES : team;
-    shared_copy copy = {plan, dst, src, tow__host_task_count(plan->parts < most ? plan->parts : most, team)};
-    tow__workers_run(copy.tasks, team, run_task, &copy);
+    int64_t most = bytes / THREAD_BYTES > thread_count ? bytes / THREAD_BYTES : thread_count;
+    shared_copy copy = {plan, dst, src,
+                        tow__host_task_count(plan->parts < most ? plan->parts : most, thread_count)};
+    tow__workers_run(copy.tasks, thread_count, run_task, &copy);
 }

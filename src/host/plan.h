@@ -33,10 +33,11 @@ void tow__host_plan_share(const tow__host_plan *plan, uint64_t dst, uint64_t src
 bool tow__host_should_stream(int64_t bytes, uint32_t flags);
 
 /* How many of `threads` are worth calling in to move `bytes`, in runs of `run`. */
-uint32_t tow__host_team_size(int64_t bytes, int64_t run, uint32_t threads);
+uint32_t tow__host_thread_count(int64_t bytes, int64_t run, uint32_t threads);
 
-/* How many tasks a team should make of work that has `parts`, and where task `index` of them begins. */
-int64_t tow__host_task_count(int64_t parts, uint32_t team);
+/* How many tasks that many threads should make of work that has `parts`, and where task `index` of them
+ * begins. */
+int64_t tow__host_task_count(int64_t parts, uint32_t thread_count);
 
 static inline int64_t tow__host_task_start(int64_t parts, int64_t tasks, int64_t index) {
     return parts / tasks * index + (index < parts % tasks ? index : parts % tasks);

@@ -38,7 +38,7 @@ typedef struct tow__tiling {
     int rank;
     tow__tiled_axis axes[TOW_MAX_RANK]; /* in the destination's order */
 
-    /* The axes on which a tile has more than one position, by their part in a tow__block. */
+    /* The axes on which a tile has more than one position, by their part in a tow__loop_work. */
     tow__axis_list length;
     tow__axis_list width;
     tow__axis_list repeated;

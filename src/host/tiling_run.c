@@ -1,5 +1,6 @@
 /* Carries out a tiling. */
 #include "host/cursor.h"
+#include "host/scratch.h"
 #include "host/tiling.h"
 
 typedef struct tile {
@@ -55,7 +56,7 @@ static void build_tile(const tow__tiling *tiling, const tile *current, uint64_t 
         axes[i] = (tow__axis){current->extents[index], axis->loop_stride, axis->whole.src_stride};
     }
     tow__cursor cursor;
-    tow__block block = {
+    tow__loop_work block = {
         .length = count_positions(current, &tiling->length),
         .width = count_positions(current, &tiling->width),
         .repeat = share_axes(&cursor, axes, tiling->repeated.count),
@@ -78,7 +79,7 @@ static void write_tile(const tow__tiling *tiling, const tile *current, uint64_t 
     }
     int last = tiling->row_rank - 1;
     tow__cursor cursor;
-    tow__block block = {
+    tow__loop_work block = {
         .length = current->extents[last] * tiling->axes[last].whole.dst_stride,
         .repeat = share_axes(&cursor, axes, count),
     };
@@ -90,7 +91,8 @@ static void write_tile(const tow__tiling *tiling, const tile *current, uint64_t 
 }
 
 void tow__tiling_run(const tow__tiling *tiling, uint64_t dst, uint64_t src, int64_t first, int64_t end) {
-    _Alignas(TOW__LINE_BYTES) unsigned char scratch[TOW__SCRATCH_BYTES];
+    _Static_assert((int)TOW__SCRATCH_BYTES <= (int)TOW__HOST_SCRATCH_BYTES, "a tile must fit the scratch");
+    void *scratch = tiling->row_rank > 0 ? tow__host_scratch_take() : NULL;
     tow__axis counts[TOW_MAX_RANK];
     for (int i = 0; i < tiling->cut.count; i++)
         counts[i] = (tow__axis){.extent = tow__tiles_on_axis(&tiling->axes[tiling->cut.axes[i]])};
@@ -116,4 +118,5 @@ void tow__tiling_run(const tow__tiling *tiling, uint64_t dst, uint64_t src, int6
             write_tile(tiling, current, (uintptr_t)scratch, &ahead);
         tow__prefetcher_take(&ahead, INT64_MAX);
     }
+    tow__host_scratch_release(scratch);
 }

@@ -199,14 +199,14 @@ static void withdraw(job *open) {
 
 void tow__workers_run(int64_t count, uint32_t threads, void (*task)(void *context, int64_t index),
                       void *context) {
-    int64_t team = threads < TOW__MAX_THREADS ? threads : TOW__MAX_THREADS;
-    team = count < team ? count : team;
-    if (team <= 1) {
+    int64_t thread_count = threads < TOW__MAX_THREADS ? threads : TOW__MAX_THREADS;
+    thread_count = count < thread_count ? count : thread_count;
+    if (thread_count <= 1) {
         for (int64_t index = 0; index < count; index++)
             task(context, index);
         return;
     }
-    job open = {.task = task, .context = context, .count = count, .seats = (int)team - 1};
+    job open = {.task = task, .context = context, .count = count, .seats = (int)thread_count - 1};
     post(&open);
     run_tasks(&open);
     withdraw(&open);

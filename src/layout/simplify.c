@@ -111,7 +111,7 @@ static int64_t indexed_extent(const tow__operand *side, int axis) {
     return index < 0 ? side->view->shape[axis] : side->index[index].positions->shape[0];
 }
 
-static tow_status check_indices(const tow__operand *side, const char *name) {
+tow_status tow__operand_check_indices(const tow__operand *side, const char *name) {
     if (side->index_count > 0 && !side->index) {
         return tow__fail(TOW_ERROR_ARGUMENT, "%s_index is null, but %s_index_count is %u", name, name,
                          side->index_count);
@@ -129,10 +129,6 @@ static tow_status check_indices(const tow__operand *side, const char *name) {
         }
         if (!positions)
             return tow__fail(TOW_ERROR_ARGUMENT, "%s_index[%u].positions is null", name, i);
-        if (positions->rank != 1) {
-            return tow__fail(TOW_ERROR_ARGUMENT, "%s_index[%u].positions has rank %d, but must have rank 1",
-                             name, i, positions->rank);
-        }
         if (positions->item_size != 4 && positions->item_size != 8) {
             return tow__fail(TOW_ERROR_ARGUMENT,
                              "%s_index[%u].positions has item size %" PRId64
@@ -144,7 +140,7 @@ static tow_status check_indices(const tow__operand *side, const char *name) {
 }
 
 static tow_status check_source(const tow__operand *dst, const tow__operand *src) {
-    if (dst->view->item_size != src->view->item_size) {
+    if (dst->view->item_size != src->view->item_size && !(dst->view->type && src->view->type)) {
         return tow__fail(TOW_ERROR_ARGUMENT, "the item size is %" PRId64 " in dst but %" PRId64 " in src",
                          dst->view->item_size, src->view->item_size);
     }
@@ -152,7 +148,7 @@ static tow_status check_source(const tow__operand *dst, const tow__operand *src)
         return tow__fail(TOW_ERROR_ARGUMENT, "the rank is %d in dst but %d in src", dst->view->rank,
                          src->view->rank);
     }
-    tow_status status = check_indices(src, "src");
+    tow_status status = tow__operand_check_indices(src, "src");
     for (int axis = 0; status == TOW_OK && axis < dst->view->rank; axis++) {
         if (indexed_extent(dst, axis) != indexed_extent(src, axis)) {
             return tow__fail(TOW_ERROR_ARGUMENT, "axis %d has extent %" PRId64 " in %s but %" PRId64 " in %s",
@@ -164,7 +160,7 @@ static tow_status check_source(const tow__operand *dst, const tow__operand *src)
 }
 
 tow_status tow__operands_check(const tow__operand *dst, const tow__operand *src, int64_t *out_bytes) {
-    tow_status status = check_indices(dst, "dst");
+    tow_status status = tow__operand_check_indices(dst, "dst");
     if (status == TOW_OK && src)
         status = check_source(dst, src);
     if (status != TOW_OK)
@@ -198,14 +194,16 @@ static tow__lookup make_lookup(const tow__operand *side, int axis, int64_t exten
     };
 }
 
-bool tow__indexed_layout_from_operands(tow__indexed_layout *out_layout, const tow__operand *dst,
-                                       const tow__operand *src) {
+int64_t tow__operand_extent(const tow__operand *side, int axis) {
+    return indexed_extent(side, axis);
+}
+
+uint32_t tow__indexed_axes_from_operands(tow__indexed_layout *out_layout, const tow__operand *dst,
+                                         const tow__operand *src) {
     uint32_t indexed = 0;
-    bool empty = false;
     out_layout->count = 0;
     for (int axis = dst->view->rank - 1; axis >= 0; axis--) {
         int64_t extent = indexed_extent(dst, axis);
-        empty |= extent == 0;
         if (find_index(dst, axis) < 0 && (!src->view || find_index(src, axis) < 0))
             continue;
         indexed |= UINT32_C(1) << axis;
@@ -216,8 +214,15 @@ bool tow__indexed_layout_from_operands(tow__indexed_layout *out_layout, const to
         entry->axis = (tow__axis){extent, entry->dst.limit > 1 ? dst->view->strides[axis] : 0,
                                   src->view && entry->src.limit > 1 ? src->view->strides[axis] : 0};
     }
-    if (empty)
-        return make_empty(&out_layout->inner);
+    return indexed;
+}
+
+bool tow__indexed_layout_from_operands(tow__indexed_layout *out_layout, const tow__operand *dst,
+                                       const tow__operand *src) {
+    uint32_t indexed = tow__indexed_axes_from_operands(out_layout, dst, src);
+    for (int i = 0; i < out_layout->count; i++)
+        if (out_layout->axes[i].axis.extent == 0)
+            return make_empty(&out_layout->inner);
     return from_views(&out_layout->inner, dst->view, dst->base, src->view, src->base, indexed);
 }
 

@@ -30,11 +30,23 @@ typedef struct tow__operand {
     uint32_t index_count;
 } tow__operand;
 
-/* Checks that the two sides agree in item size, rank and (after indexing) shape, that the total size does not
- * overflow, and that each index has an axis of its own (negative counts from the end) and positions of rank 1
- * and 4 or 8 bytes. All views have passed tow__view_check(). `src` is null for a fill. Reads no base.
- * `out_bytes`, if not null, receives the bytes to move. */
+/* Checks that each index has an axis of its own (negative counts from the end), and positions of 4 or 8
+ * bytes. */
+tow_status tow__operand_check_indices(const tow__operand *side, const char *name);
+
+/* Checks that too, that the two sides agree in item size (unless both have a type), rank and (after indexing)
+ * shape, and that the total size does not overflow. All views have passed tow__view_check(), and all
+ * positions have rank
+ * 1. `src` is null for a fill. Reads no base. `out_bytes`, if not null, receives the bytes to move. */
 tow_status tow__operands_check(const tow__operand *dst, const tow__operand *src, int64_t *out_bytes);
+
+/* The number of positions on an axis of a checked side, after indexing. */
+int64_t tow__operand_extent(const tow__operand *side, int axis);
+
+/* Sets the indexed axes of a checked copy alone. Returns a bit for each axis of the views that is among them.
+ */
+uint32_t tow__indexed_axes_from_operands(tow__indexed_layout *out_layout, const tow__operand *dst,
+                                         const tow__operand *src);
 
 /* The layout of a checked copy with at least one index. For a fill, `src->view` is null and `src->base` is
  * the item's address. Returns false if it is empty. */

@@ -1,8 +1,30 @@
 #include "layout/view.h"
 
 #include "base/error.h"
+#include "layout/type.h"
 
 #include <inttypes.h>
+
+static tow_status check_type(const tow_view *view, const char *name) {
+    if (view->unused != 0) {
+        return tow__fail(TOW_ERROR_ARGUMENT, "%s has reserved[2] = %u, but that word must be zero", name,
+                         view->unused);
+    }
+    if (view->type >= TOW__TYPE_COUNT)
+        return tow__fail(TOW_ERROR_ARGUMENT, "%s has type %u, which is no TOW_TYPE_*", name, view->type);
+    if (view->byte_order > TOW_BIG_ENDIAN) {
+        return tow__fail(TOW_ERROR_ARGUMENT,
+                         "%s has byte order %u, which is neither TOW_LITTLE_ENDIAN nor TOW_BIG_ENDIAN", name,
+                         view->byte_order);
+    }
+    if (view->type == TOW_TYPE_BYTES && view->byte_order != TOW_LITTLE_ENDIAN)
+        return tow__fail(TOW_ERROR_ARGUMENT, "%s has a byte order but no type", name);
+    if (view->type != TOW_TYPE_BYTES && view->item_size != tow__type_size(view->type)) {
+        return tow__fail(TOW_ERROR_ARGUMENT, "%s has item size %" PRId64 ", but its type, %s, has size %d",
+                         name, view->item_size, tow__type_name(view->type), tow__type_size(view->type));
+    }
+    return TOW_OK;
+}
 
 tow_status tow__view_check_form(const tow_view *view, const char *name) {
     if (!view)
@@ -11,12 +33,8 @@ tow_status tow__view_check_form(const tow_view *view, const char *name) {
         return tow__fail(TOW_ERROR_ARGUMENT, "%s has rank %d, but a rank is 0 to %d", name, view->rank,
                          TOW_MAX_RANK);
     }
-    for (int i = 0; i < (int)(sizeof view->reserved / sizeof view->reserved[0]); i++) {
-        if (view->reserved[i] != 0) {
-            return tow__fail(TOW_ERROR_ARGUMENT, "%s has reserved[%d] = %u, but reserved words must be zero",
-                             name, i, view->reserved[i]);
-        }
-    }
+    if (view->type | view->byte_order | view->unused)
+        TOW__TRY(check_type(view, name));
     if (view->item_size < 1) {
         return tow__fail(TOW_ERROR_ARGUMENT, "%s has item size %" PRId64 ", but it must be 1 or more", name,
                          view->item_size);

@@ -14,7 +14,7 @@ typedef struct tow__span {
     int64_t bytes;
 } tow__span;
 
-/* Checks what needs no buffer: a null `view`, the rank, reserved words, item size and negative extents. */
+/* Checks what needs no buffer: a null `view`, the rank, type, item size and negative extents. */
 tow_status tow__view_check_form(const tow_view *view, const char *name);
 
 /* Checks the form, overflow, and that every item lies within `buffer_bytes`. Never looks at view->buffer.

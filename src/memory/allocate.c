@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "memory/pool.h"
 #include "memory/reclaim.h"
+#include "memory/wrap.h"
 
 #include <inttypes.h>
 
@@ -53,7 +54,7 @@ static tow_status recover(tow__pool *pool, tow__cache *cache, uint64_t capacity,
             return TOW_OK;
         TOW__TRY(progress.status);
         waiting = progress.waiting;
-        tow__progress_pause(&round);
+        TOW__TRY(tow__progress_pause(&round));
     }
 }
 
@@ -114,4 +115,12 @@ tow_status tow__buffer_allocate_scratch(tow_runtime *runtime, tow_memory memory,
                                         uint64_t bytes, const tow_stream *first_user,
                                         tow_buffer **out_buffer) {
     return allocate(runtime, memory, device, bytes, first_user, false, out_buffer);
+}
+
+tow_status tow__buffer_wrap(tow_runtime *runtime, void *address, uint64_t bytes,
+                            const tow_wrap_options *options, const char *name, tow_buffer **out_buffer) {
+    if (tow__wraps_expect(runtime->wraps, (uintptr_t)address, options->release ? bytes : 0) &&
+        tow__reclaim_is_over_limit(runtime))
+        TOW__TRY(tow__reclaim_down_to_limit(runtime));
+    return tow__wraps_add(runtime, address, bytes, options, name, out_buffer);
 }

@@ -35,4 +35,8 @@ enum {
 tow_status tow__staging_take(tow_runtime *runtime, tow_memory memory, int32_t device, uint64_t least,
                              uint64_t most, uint64_t user, uint32_t flags, tow_buffer **out_buffer);
 
+/* As tow_buffer_wrap(), with options that have been read. `name` is how a message calls the address. */
+tow_status tow__buffer_wrap(tow_runtime *runtime, void *address, uint64_t bytes,
+                            const tow_wrap_options *options, const char *name, tow_buffer **out_buffer);
+
 #endif

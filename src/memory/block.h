@@ -1,4 +1,4 @@
-/* Blocks: the buffers that pools hand out, their sizes, and lists of them. */
+/* Blocks: the buffers that pools hand out, and their sizes. */
 #ifndef TOW_MEMORY_BLOCK_H
 #define TOW_MEMORY_BLOCK_H
 
@@ -18,8 +18,7 @@ typedef struct tow__block {
     uint64_t age;                 /* when its cache last received it */
     const tow_stream *last_user;  /* a hint, only ever compared */
     struct tow__account *account; /* while it is staging */
-    struct tow__block *older;
-    struct tow__block *newer;
+
 } tow__block;
 
 /* How far to shift `bytes - 1` to leave its step within the doubling. */
@@ -49,25 +48,9 @@ static inline tow_buffer *tow__block_hand_out(tow__block *block, uint64_t bytes,
     return &block->buffer;
 }
 
-/* All zero is empty. */
-typedef struct tow__blocks {
-    tow__block *oldest;
-    tow__block *newest;
-    uint64_t count;
-} tow__blocks;
-
-static inline void tow__blocks_append(tow__blocks *list, tow__block *block) {
-    block->older = list->newest;
-    block->newer = NULL;
-    *(list->newest ? &list->newest->newer : &list->oldest) = block;
-    list->newest = block;
-    list->count++;
-}
-
-static inline void tow__blocks_remove(tow__blocks *list, tow__block *block) {
-    *(block->older ? &block->older->newer : &list->oldest) = block->newer;
-    *(block->newer ? &block->newer->older : &list->newest) = block->older;
-    list->count--;
+/* The block that has this link, or null for none. A list of blocks has the oldest first. */
+static inline tow__block *tow__block_at(const tow__link *link) {
+    return TOW__ITEM(link, tow__block, buffer.link);
 }
 
 #endif

@@ -1,4 +1,5 @@
 #include "memory/cache.h"
+#include "base/assert.h"
 
 /* These keep an allocation's cost apart from the number of blocks and of streams. */
 enum {
@@ -12,27 +13,51 @@ static tow__bin *bin_of(tow__cache *cache, uint64_t capacity) {
 }
 
 static void add_idle(tow__cache *cache, tow__block *block) {
-    tow__blocks_append(&bin_of(cache, block->capacity)->idle, block);
+    tow__list_append(&bin_of(cache, block->capacity)->idle, &block->buffer.link);
     tow__gauge_add(&cache->idle_bytes, block->capacity);
 }
 
 static tow__block *remove_idle(tow__cache *cache, tow__bin *bin, tow__block *block) {
-    tow__blocks_remove(&bin->idle, block);
+    tow__list_remove(&bin->idle, &block->buffer.link);
     tow__gauge_subtract(&cache->idle_bytes, block->capacity);
     return block;
 }
 
 static tow__block *remove_pending(tow__cache *cache, tow__bin *bin, tow__block *block) {
-    tow__blocks_remove(&bin->pending, block);
+    tow__list_remove(&bin->pending, &block->buffer.link);
     tow__gauge_subtract(&cache->pending_bytes, block->capacity);
     return block;
+}
+
+static uint64_t validate_bin(const tow__list *list, size_t size_class) {
+    uint64_t bytes = 0;
+    size_t count = 0;
+    TOW__EACH(block, list, tow__block, buffer.link) {
+        TOW__VERIFY(tow__size_class(block->capacity) == size_class);
+        TOW__VERIFY(block->buffer.bytes <= block->capacity);
+        bytes += block->capacity;
+        count++;
+    }
+    TOW__VERIFY(count == list->count);
+    return bytes;
+}
+
+void tow__cache_validate(const tow__cache *cache) {
+    uint64_t pending = 0, idle = 0;
+    for (size_t i = 0; i < TOW__SIZE_CLASSES; i++) {
+        pending += validate_bin(&cache->bins[i].pending, i);
+        idle += validate_bin(&cache->bins[i].idle, i);
+    }
+    TOW__VERIFY(pending == tow__gauge_read(&cache->pending_bytes));
+    TOW__VERIFY(idle == tow__gauge_read(&cache->idle_bytes));
 }
 
 static void receive_freed(tow__cache *cache) {
     for (tow_buffer *buffer = tow__freed_take(&cache->freed); buffer; buffer = buffer->next) {
         tow__block *block = (tow__block *)buffer;
+        TOW__ASSERT(buffer->home == &cache->freed);
         block->age = cache->clock++;
-        tow__blocks_append(&bin_of(cache, block->capacity)->pending, block);
+        tow__list_append(&bin_of(cache, block->capacity)->pending, &block->buffer.link);
         tow__gauge_add(&cache->pending_bytes, block->capacity);
     }
 }
@@ -41,8 +66,9 @@ static void receive_freed(tow__cache *cache) {
 static tow__block *take_unhindered(tow__cache *cache, tow__bin *bin, uint64_t capacity,
                                    const tow_stream *first_user) {
     int checks = 0;
-    tow__block *block = bin->pending.newest;
-    for (int i = 0; block && i < MOST_SCANNED && checks < MOST_LEDGER_CHECKS; i++, block = block->older) {
+    tow__block *block = tow__block_at(bin->pending.last);
+    for (int i = 0; block && i < MOST_SCANNED && checks < MOST_LEDGER_CHECKS;
+         i++, block = tow__block_at(block->buffer.link.previous)) {
         if (block->capacity < capacity || (checks > 0 && block->last_user != first_user))
             continue;
         if (!tow__tracker_would_wait(&block->buffer.tracker, first_user))
@@ -53,33 +79,41 @@ static tow__block *take_unhindered(tow__cache *cache, tow__bin *bin, uint64_t ca
 }
 
 static tow__block *take_idle(tow__cache *cache, tow__bin *bin, uint64_t capacity) {
-    tow__block *block = bin->idle.newest;
-    for (int i = 0; block && i < MOST_SCANNED; i++, block = block->older)
+    tow__block *block = tow__block_at(bin->idle.last);
+    for (int i = 0; block && i < MOST_SCANNED; i++, block = tow__block_at(block->buffer.link.previous))
         if (block->capacity >= capacity)
             return remove_idle(cache, bin, block);
     return NULL;
 }
 
+typedef struct block_search {
+    tow__cache *cache;
+    uint64_t capacity;
+    tow__block *found;
+} block_search;
+
+/* Keeps the block for the search if it is large enough, and otherwise calls it idle. */
+static bool reclaim(void *keeper, tow_buffer *buffer) {
+    block_search *wanted = keeper;
+    tow__block *block = (tow__block *)buffer;
+    tow__gauge_subtract(&wanted->cache->pending_bytes, block->capacity);
+    if (block->capacity >= wanted->capacity)
+        wanted->found = block;
+    else
+        add_idle(wanted->cache, block);
+    return !wanted->found;
+}
+
 static tow__block *take_after_polling(tow__cache *cache, tow__bin *bin, uint64_t capacity) {
-    int busy = 0;
-    for (uint64_t left = bin->pending.count; left > 0 && busy < MOST_BUSY_QUERIES; left--) {
-        tow__block *block = bin->pending.oldest;
-        if (tow__tracker_poll(&block->buffer.tracker) != TOW_OK) {
-            /* To the back, so that a stalled stream's blocks do not hide the others. */
-            tow__blocks_remove(&bin->pending, block);
-            tow__blocks_append(&bin->pending, block);
-            busy++;
-        } else if (block->capacity >= capacity) {
-            return remove_pending(cache, bin, block);
-        } else {
-            add_idle(cache, remove_pending(cache, bin, block));
-        }
-    }
-    return NULL;
+    block_search wanted = {cache, capacity, NULL};
+    tow__sweep_run(&bin->pending, (tow__sweep){MOST_BUSY_QUERIES, .reclaim = reclaim, .keeper = &wanted},
+                   &(tow__progress){0});
+    return wanted.found;
 }
 
 static tow__block *take_any(tow__cache *cache, tow__bin *bin, uint64_t capacity) {
-    for (tow__block *block = bin->pending.oldest; block; block = block->newer)
+    for (tow__block *block = tow__block_at(bin->pending.first); block;
+         block = tow__block_at(block->buffer.link.next))
         if (block->capacity >= capacity)
             return remove_pending(cache, bin, block);
     return NULL;
@@ -122,17 +156,14 @@ uint64_t tow__cache_pending_bytes(tow__cache *cache) {
 void tow__cache_poll(tow__cache *cache, tow__progress *progress) {
     tow__lock_acquire(&cache->lock);
     receive_freed(cache);
-    uint64_t unseen = tow__gauge_read(&cache->pending_bytes);
-    for (tow__bin *bin = cache->bins; unseen > 0; bin++) {
-        for (tow__block *block = bin->pending.oldest, *newer; block; block = newer) {
-            newer = block->newer;
-            unseen -= block->capacity;
-            if (tow__progress_note(progress, block->buffer.runtime,
-                                   tow__tracker_poll(&block->buffer.tracker)))
-                add_idle(cache, remove_pending(cache, bin, block));
-        }
+    block_search none = {cache, UINT64_MAX, NULL};
+    for (tow__bin *bin = cache->bins;
+         bin < cache->bins + TOW__SIZE_CLASSES && tow__gauge_read(&cache->pending_bytes) > 0; bin++) {
+        tow__sweep_run(&bin->pending, (tow__sweep){UINT64_MAX, .reclaim = reclaim, .keeper = &none},
+                       progress);
         progress->waiting += bin->pending.count;
     }
+    TOW__VALIDATE(tow__cache_validate(cache));
     tow__lock_release(&cache->lock);
 }
 
@@ -141,28 +172,30 @@ static tow__bin *stalest_bin(tow__cache *cache, uint64_t *out_next_age) {
     tow__bin *stalest = NULL;
     *out_next_age = UINT64_MAX;
     for (tow__bin *bin = cache->bins; bin < cache->bins + TOW__SIZE_CLASSES; bin++) {
-        if (!bin->idle.oldest)
+        if (!tow__block_at(bin->idle.first))
             continue;
-        if (!stalest || bin->idle.oldest->age < stalest->idle.oldest->age) {
-            *out_next_age = stalest ? stalest->idle.oldest->age : UINT64_MAX;
+        if (!stalest || tow__block_at(bin->idle.first)->age < tow__block_at(stalest->idle.first)->age) {
+            *out_next_age = stalest ? tow__block_at(stalest->idle.first)->age : UINT64_MAX;
             stalest = bin;
-        } else if (bin->idle.oldest->age < *out_next_age) {
-            *out_next_age = bin->idle.oldest->age;
+        } else if (tow__block_at(bin->idle.first)->age < *out_next_age) {
+            *out_next_age = tow__block_at(bin->idle.first)->age;
         }
     }
     return stalest;
 }
 
-uint64_t tow__cache_evict(tow__cache *cache, uint64_t bytes, tow__blocks *evicted) {
+uint64_t tow__cache_evict(tow__cache *cache, uint64_t bytes, tow__list *evicted) {
     uint64_t sum = 0, next_age;
     tow__lock_acquire(&cache->lock);
     for (tow__bin *bin; sum < bytes && (bin = stalest_bin(cache, &next_age));) {
-        while (sum < bytes && bin->idle.oldest && bin->idle.oldest->age <= next_age) {
-            tow__block *block = remove_idle(cache, bin, bin->idle.oldest);
-            tow__blocks_append(evicted, block);
+        while (sum < bytes && tow__block_at(bin->idle.first) &&
+               tow__block_at(bin->idle.first)->age <= next_age) {
+            tow__block *block = remove_idle(cache, bin, tow__block_at(bin->idle.first));
+            tow__list_append(evicted, &block->buffer.link);
             sum += block->capacity;
         }
     }
+    TOW__VALIDATE(tow__cache_validate(cache));
     tow__lock_release(&cache->lock);
     return sum;
 }

@@ -7,8 +7,8 @@
 #include "memory/progress.h"
 
 typedef struct tow__bin {
-    tow__blocks pending; /* not yet seen to be idle */
-    tow__blocks idle;
+    tow__list pending; /* not yet seen to be idle */
+    tow__list idle;
 } tow__bin;
 
 /* All zero is empty. */
@@ -45,6 +45,10 @@ void tow__cache_poll(tow__cache *cache, tow__progress *progress);
 
 /* Moves idle blocks to `evicted`, the longest unused first, until they add up to `bytes`. Returns their sum.
  */
-uint64_t tow__cache_evict(tow__cache *cache, uint64_t bytes, tow__blocks *evicted);
+uint64_t tow__cache_evict(tow__cache *cache, uint64_t bytes, tow__list *evicted);
+
+/* Aborts unless each block is in the bin for its size, and the gauges agree with the bins. The caller holds
+ * the lock. */
+void tow__cache_validate(const tow__cache *cache);
 
 #endif

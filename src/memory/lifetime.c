@@ -91,7 +91,7 @@ static tow_status build(tow_runtime *runtime, const tow_runtime_options *options
         TOW__TRY(add_pool(runtime, i, TOW_MEMORY_DEVICE, runtime->devices[ordinal], options->device_limit));
         runtime->device_pools[ordinal] = runtime->pools[i];
     }
-    uint64_t pinned_limit = options->pinned_limit ? options->pinned_limit : tow__ram_total_bytes() / 2;
+    uint64_t pinned_limit = options->pinned_limit ? options->pinned_limit : tow__ram_usable_bytes("") / 2;
     TOW__TRY(
         add_pool(runtime, count, TOW_MEMORY_PINNED, runtime->devices[runtime->ordinals[0]], pinned_limit));
     TOW__TRY(add_pool(runtime, count + 1, TOW_MEMORY_PAGEABLE, NULL, 0));
@@ -182,7 +182,7 @@ void tow__runtime_sweep_closed(void) {
 
 /* Freed buffers may also await the streams of other runtimes, which closing the group has not waited for. */
 static void drain_freed(tow_runtime *runtime, tow__error *first_error) {
-    for (uint32_t round = 0, errors = 0; errors < DRAIN_ERRORS; tow__progress_pause(&round)) {
+    for (uint32_t round = 0, errors = 0; errors < DRAIN_ERRORS;) {
         tow__progress progress = {0};
         tow__reclaim(runtime, &progress);
         if (first_error->status == TOW_OK && progress.status != TOW_OK)
@@ -190,6 +190,7 @@ static void drain_freed(tow_runtime *runtime, tow__error *first_error) {
         if (progress.waiting == 0)
             return;
         errors += progress.status != TOW_OK;
+        (void)tow__progress_pause(&round); /* a close always runs to its end */
     }
 }
 
@@ -197,9 +198,7 @@ tow_status tow__runtime_close(tow_runtime *runtime) {
     tow__error error;
     tow__error_save(&error, tow__group_close(runtime->group));
     atomic_store(&runtime->closed, true);
-    tow__attachment *copy_state = atomic_exchange(&runtime->copy_state, NULL);
-    if (copy_state)
-        copy_state->destroy(copy_state);
+
     drain_freed(runtime, &error);
     tow__peers_disconnect(runtime, runtime->flags & TOW_RUNTIME_KEEP_GRANTS);
     dispose(runtime);

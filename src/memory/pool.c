@@ -158,7 +158,7 @@ static uint64_t idle_bytes(tow__pool *pool) {
 
 /* Frees with no lock held, since the driver may take long. Returns how much went. */
 static uint64_t free_idle(tow__pool *pool, uint64_t bytes) {
-    tow__blocks evicted = {0};
+    tow__list evicted = {0};
     uint64_t sum = 0;
     for (uint32_t shard = 0; shard < TOW__SHARDS && sum < bytes; shard++) {
         tow__cache *cache = cache_at(pool, shard);
@@ -166,8 +166,7 @@ static uint64_t free_idle(tow__pool *pool, uint64_t bytes) {
     }
     if (sum == 0)
         return 0;
-    for (tow__block *block = evicted.oldest, *newer; block; block = newer) {
-        newer = block->newer;
+    TOW__EACH(block, &evicted, tow__block, buffer.link) {
         tow__tracker_renew(&block->buffer.tracker);
         tow__tracker_detach(&block->buffer.tracker);
         tow__source_free(&pool->source, (void *)block->buffer.address);

@@ -1,9 +1,11 @@
 #include "memory/progress.h"
+#include "base/interrupt.h"
 
 enum {
     YIELDING_ROUNDS = 16,
     PAUSE_STEP_NANOSECONDS = 10000,
     LONGEST_PAUSE_STEPS = 50, /* half a millisecond: an idle wait costs well under 1% of a core */
+    ROUNDS_PER_INTERRUPT_CHECK = TOW__INTERRUPT_NANOSECONDS / LONGEST_PAUSE_STEPS / PAUSE_STEP_NANOSECONDS,
 };
 
 typedef struct tenancy {
@@ -58,15 +60,34 @@ bool tow__progress_note(tow__progress *progress, const tow_runtime *runtime, tow
         return true;
     if (answer != TOW_BUSY)
         progress->status = answer;
-    bool dead = answer == TOW_ERROR_DEVICE_FAULT || answer == TOW_ERROR_CLOSED;
-    return dead && atomic_load(&runtime->closed);
+    return tow__status_is_dead(answer) && atomic_load(&runtime->closed);
 }
 
-void tow__progress_pause(uint32_t *round) {
-    if (*round < YIELDING_ROUNDS + LONGEST_PAUSE_STEPS)
-        ++*round;
-    if (*round <= YIELDING_ROUNDS)
+void tow__sweep_run(tow__list *pending, tow__sweep sweep, tow__progress *progress) {
+    bool may_query = sweep.patience > 0;
+    for (size_t left = pending->count; left > 0; left--) {
+        tow_buffer *buffer = TOW__ITEM(pending->first, tow_buffer, link);
+        tow_status answer = sweep.poll ? sweep.poll(buffer, may_query) : tow__tracker_poll(&buffer->tracker);
+        if (tow__progress_note(progress, buffer->runtime, answer)) {
+            tow__list_pop(pending);
+            if (!sweep.reclaim(sweep.keeper, buffer))
+                return;
+            continue;
+        }
+        if (may_query && !sweep.in_order)
+            tow__list_append(pending, tow__list_pop(pending));
+        if (!may_query || --sweep.patience == 0)
+            return;
+    }
+}
+
+tow_status tow__progress_pause(uint32_t *round) {
+    if (++*round <= YIELDING_ROUNDS) {
         tow__thread_yield();
-    else
-        tow__thread_sleep((int64_t)(*round - YIELDING_ROUNDS) * PAUSE_STEP_NANOSECONDS);
+        return TOW_OK;
+    }
+    uint32_t steps = *round - YIELDING_ROUNDS;
+    tow__thread_sleep((int64_t)(steps < LONGEST_PAUSE_STEPS ? steps : LONGEST_PAUSE_STEPS) *
+                      PAUSE_STEP_NANOSECONDS);
+    return steps % ROUNDS_PER_INTERRUPT_CHECK == 0 ? tow__interrupt_check() : TOW_OK;
 }

@@ -56,8 +56,26 @@ typedef struct tow__progress {
  * that a closed runtime has drained what it could, and lets go of what a dead device will never finish. */
 bool tow__progress_note(tow__progress *progress, const tow_runtime *runtime, tow_status answer);
 
+/* How a keeper looks through its freed buffers for those whose last use is complete. */
+typedef struct tow__sweep {
+    /* The sweep ends once this many are found busy. With 0, it asks the driver nothing and ends at the first.
+     */
+    uint64_t patience;
+    bool in_order; /* a busy one stays first; otherwise it goes last, so that a stalled stream's do not hide
+                      others */
+    /* If set, stands in for a poll of the buffer's tracker, which needs some patience. */
+    tow_status (*poll)(tow_buffer *buffer, bool may_query);
+    /* Takes over a buffer that has left the list. Returns whether the sweep goes on. */
+    bool (*reclaim)(void *keeper, tow_buffer *buffer);
+    void *keeper;
+} tow__sweep;
+
+/* The one way in which freed memory is reclaimed. `pending` lists buffers by their `link`, under the keeper's
+ * lock. */
+void tow__sweep_run(tow__list *pending, tow__sweep sweep, tow__progress *progress);
+
 /* Pauses between rounds of polling, longer each time. Waiting for whichever stream finishes first cannot be
- * done on an event. Start `*round` at 0. */
-void tow__progress_pause(uint32_t *round);
+ * done on an event. Start `*round` at 0. Fails only if the thread is interrupted. */
+tow_status tow__progress_pause(uint32_t *round);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/heap.h"
+#include "layout/launch/launch.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -31,14 +32,31 @@ static void choose_pattern(proof *run) {
     }
 }
 
+/* The driver's copy succeeds with no access at all, by staging, so only a kernel proves the grants. Copies
+ * use both, so each moves half of the bytes. */
+static tow_status copy_across(const proof *run, char *dst, tow__device *to, const char *src,
+                              tow__device *from) {
+    const tow__queue *queue = &run->near->queue;
+    int64_t by_driver = queue->device->has_kernels ? BYTES / 2 : BYTES;
+    TOW__TRY(tow__queue_copy_peer(queue, dst, to, src, from, (uint64_t)by_driver));
+    if (by_driver == BYTES)
+        return TOW_OK;
+    tow__layout rest = {
+        .dst = (uintptr_t)(dst + by_driver), .src = (uintptr_t)(src + by_driver), .run = BYTES - by_driver};
+    tow__launch launch;
+    tow__launch_copy(&rest, queue->device->processors, &launch);
+    return tow__queue_launch(queue, launch.kernel, launch.blocks, launch.threads, launch.argument,
+                             launch.argument_bytes);
+}
+
 static tow_status copy_both_ways(proof *run) {
     const tow__queue *queue = &run->near->queue;
     tow__device *near = run->near->device, *far = run->far->device;
     TOW__TRY(tow__source_allocate(run->near, sizeof run->sent, (void **)&run->near_memory));
     TOW__TRY(tow__source_allocate(run->far, BYTES, (void **)&run->far_memory));
     TOW__TRY(tow__queue_copy(queue, run->near_memory, run->sent, sizeof run->sent));
-    TOW__TRY(tow__queue_copy_peer(queue, run->far_memory, far, run->near_memory, near, BYTES));
-    TOW__TRY(tow__queue_copy_peer(queue, run->near_memory + BYTES, near, run->far_memory, far, BYTES));
+    TOW__TRY(copy_across(run, run->far_memory, far, run->near_memory, near));
+    TOW__TRY(copy_across(run, run->near_memory + BYTES, near, run->far_memory, far));
     TOW__TRY(tow__queue_copy(queue, run->read, run->near_memory + BYTES, BYTES));
     TOW__TRY(tow__queue_synchronize(queue));
     /* The owner looks too: a write and a read that both went astray would agree with each other. */

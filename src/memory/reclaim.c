@@ -65,11 +65,12 @@ bool tow__reclaim_pools_over_limit(tow_runtime *runtime) {
 tow_status tow__reclaim_down_to_limit(tow_runtime *runtime) {
     tow__log(TOW__LOG_WAITS, "the host waits: more than %" PRIu64 " freed bytes await their last use",
              runtime->pending_free_limit);
-    for (uint32_t round = 0;; tow__progress_pause(&round)) {
+    for (uint32_t round = 0;;) {
         tow__progress progress = {0};
         tow__reclaim(runtime, &progress);
         if (pending_bytes(runtime) <= runtime->pending_free_limit)
             return TOW_OK;
         TOW__TRY(progress.status);
+        TOW__TRY(tow__progress_pause(&round));
     }
 }

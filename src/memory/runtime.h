@@ -14,12 +14,6 @@ typedef struct tow__pool tow__pool;
 typedef struct tow__peers tow__peers;
 typedef struct tow__wraps tow__wraps;
 
-/* State that a higher layer keeps in a runtime. Embed this in it. */
-typedef struct tow__attachment {
-    /* Called by close, after the work has drained and before the pools go. May free buffers. */
-    void (*destroy)(struct tow__attachment *attachment);
-} tow__attachment;
-
 struct tow_runtime {
     const tow__backend *backend;
     uint32_t generation; /* of the process that opened it */
@@ -41,8 +35,6 @@ struct tow_runtime {
     tow__peers *peers;
     uint64_t direct[TOW_MAX_DEVICES]; /* by owner: a bit for each device with a proved grant, and its own */
     uint64_t failed[TOW_MAX_DEVICES]; /* by owner: a bit for each device whose grant or proof failed */
-
-    _Atomic(tow__attachment *) copy_state; /* src/copy/ sets it once, by compare-and-swap */
 
     _Atomic int64_t references; /* from streams, tickets and footprints; they count once it is closed */
     bool has_devices_open;

@@ -14,7 +14,7 @@ tow_status tow__source_open(tow__source *source, tow_memory memory, tow__device 
     source->kind = device->has_pools ? TOW__POINTER_POOL : TOW__POINTER_PLAIN;
     if (device->host_addressable)
         return TOW_OK; /* its queue would be a thread, with no pool to serve and no peer to prove */
-    TOW__TRY(tow__queue_create(device, &source->queue));
+    TOW__TRY(tow__queue_create(device, 0, &source->queue));
     return device->has_pools ? tow__driver_pool_create(device, &source->driver_pool) : TOW_OK;
 }
 

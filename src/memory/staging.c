@@ -2,6 +2,7 @@
  * again. In between it is charged to the user that took it, and only that user gets it a second time. */
 #include "memory/staging.h"
 
+#include "base/assert.h"
 #include "base/heap.h"
 #include "base/log.h"
 #include "memory/allocate.h"
@@ -13,36 +14,37 @@ enum {
     UNPOLLED_BLOCKS = 16,
     UNPOLLED_BLOCK_BYTES = 64 << 10,
     MOST_SCANNED = 8, /* of a user's own blocks, so that a long backlog costs no more than a short one */
-    LANES = 61,       /* a prime, so that streams whose ids rise in even steps share none */
+    SHARDS = 61,      /* a prime, so that streams whose ids rise in even steps share none */
 };
 
 typedef struct tow__account {
+    tow__staging *staging;
     uint64_t user;
     uint64_t bytes; /* taken, or freed and pending */
-    tow__blocks pending;
+    tow__list pending;
     tow__cache *cache; /* where its idle blocks go */
     struct tow__account *next;
 } tow__account;
 
-typedef struct staging_lane {
+typedef struct staging_shard {
     _Alignas(TOW__CACHE_LINE) tow__freed freed;
     tow__lock lock;
     tow__account *accounts;
     tow__gauge account_count;
     tow__gauge reuses; /* of a block by its own user, which the pool does not see */
-} staging_lane;
+} staging_shard;
 
 struct tow__staging {
     tow__pool *pool;
     uint64_t limit;
     tow__gauge bytes;
     tow__gauge peak_bytes;
-    staging_lane lanes[LANES];
+    staging_shard shards[SHARDS];
 };
 
 typedef struct staging_request {
     tow__staging *staging;
-    staging_lane *lane;
+    staging_shard *shard;
     tow__cache *cache;
     uint64_t user;
     uint64_t least; /* these two are powers of two, so that few sizes are ever pinned */
@@ -59,119 +61,125 @@ tow_status tow__staging_create(tow__pool *pool) {
     return TOW_OK;
 }
 
-static void close_empty_accounts(staging_lane *lane) {
-    for (tow__account **link = &lane->accounts, *account; (account = *link);) {
+static void close_empty_accounts(staging_shard *shard) {
+    for (tow__account **link = &shard->accounts, *account; (account = *link);) {
         if (account->bytes > 0) {
             link = &account->next;
         } else {
             *link = account->next;
             tow__heap_free(account);
-            tow__gauge_subtract(&lane->account_count, 1);
+            tow__gauge_subtract(&shard->account_count, 1);
         }
     }
 }
 
 void tow__staging_destroy(tow__staging *staging) {
-    for (uint32_t i = 0; staging && i < LANES; i++)
-        close_empty_accounts(&staging->lanes[i]);
+    for (uint32_t i = 0; staging && i < SHARDS; i++)
+        close_empty_accounts(&staging->shards[i]);
     tow__heap_free(staging);
 }
 
-static void receive_freed(staging_lane *lane) {
-    for (tow_buffer *buffer = tow__freed_take(&lane->freed); buffer; buffer = buffer->next) {
+static void receive_freed(staging_shard *shard) {
+    for (tow_buffer *buffer = tow__freed_take(&shard->freed); buffer; buffer = buffer->next) {
         tow__block *block = (tow__block *)buffer;
-        tow__blocks_append(&block->account->pending, block);
+        tow__list_append(&block->account->pending, &block->buffer.link);
     }
 }
 
 /* If a late block has finished, the earlier ones need no query of their own. */
 static void poll_late(const tow__staging *staging, const tow__account *account, tow__progress *progress) {
-    tow__block *late = account->pending.count >= UNPOLLED_BLOCKS ? account->pending.newest : NULL;
+    tow__block *late =
+        account->pending.count >= UNPOLLED_BLOCKS ? tow__block_at(account->pending.last) : NULL;
     for (int i = 0; late && i < UNPOLLED_BLOCKS / 4; i++)
-        late = late->older;
+        late = tow__block_at(late->buffer.link.previous);
     if (late)
         (void)tow__progress_note(progress, staging->pool->runtime, tow__tracker_poll(&late->buffer.tracker));
 }
 
+static bool reclaim(void *keeper, tow_buffer *buffer) {
+    tow__account *account = keeper;
+    tow__block *block = (tow__block *)buffer;
+    TOW__ASSERT(block->account == account && account->bytes >= block->capacity);
+    account->bytes -= block->capacity;
+    atomic_fetch_sub(&account->staging->bytes, block->capacity);
+    tow__cache_put_idle(account->cache, block);
+    return true;
+}
+
 /* One user's blocks finish in about the order of their frees, so this stops at the first that has not. */
-static void retire_idle(tow__staging *staging, tow__account *account, tow__progress *progress) {
-    for (tow__block *block; (block = account->pending.oldest);) {
-        if (!tow__progress_note(progress, staging->pool->runtime, tow__tracker_poll(&block->buffer.tracker)))
-            break;
-        tow__blocks_remove(&account->pending, block);
-        account->bytes -= block->capacity;
-        atomic_fetch_sub(&staging->bytes, block->capacity);
-        tow__cache_put_idle(account->cache, block);
-    }
+static void retire_idle(tow__account *account, tow__progress *progress) {
+    tow__sweep_run(&account->pending,
+                   (tow__sweep){1, .in_order = true, .reclaim = reclaim, .keeper = account}, progress);
     progress->waiting += account->pending.count;
 }
 
 void tow__staging_poll(tow__staging *staging, tow__progress *progress) {
     if (tow__gauge_read(&staging->bytes) == 0)
         return;
-    for (staging_lane *lane = staging->lanes; lane < staging->lanes + LANES; lane++) {
-        if (tow__gauge_read(&lane->account_count) == 0)
+    for (staging_shard *shard = staging->shards; shard < staging->shards + SHARDS; shard++) {
+        if (tow__gauge_read(&shard->account_count) == 0)
             continue;
-        tow__lock_acquire(&lane->lock);
-        receive_freed(lane);
-        for (tow__account *account = lane->accounts; account; account = account->next) {
+        tow__lock_acquire(&shard->lock);
+        receive_freed(shard);
+        for (tow__account *account = shard->accounts; account; account = account->next) {
             poll_late(staging, account, progress);
-            retire_idle(staging, account, progress);
+            retire_idle(account, progress);
         }
-        close_empty_accounts(lane);
-        tow__lock_release(&lane->lock);
+        close_empty_accounts(shard);
+        tow__lock_release(&shard->lock);
     }
 }
 
 void tow__staging_describe(const tow__staging *staging, tow_pool_info *info) {
     info->staging_bytes = tow__gauge_read(&staging->bytes);
     info->staging_peak_bytes = tow__gauge_read(&staging->peak_bytes);
-    for (const staging_lane *lane = staging->lanes; lane < staging->lanes + LANES; lane++) {
-        uint64_t reuses = tow__gauge_read(&lane->reuses);
+    for (const staging_shard *shard = staging->shards; shard < staging->shards + SHARDS; shard++) {
+        uint64_t reuses = tow__gauge_read(&shard->reuses);
         info->cache_hits += reuses;
         info->allocations += reuses;
     }
 }
 
 static tow__account *open_account(const staging_request *request) {
-    staging_lane *lane = request->lane;
-    tow__account *account = lane->accounts;
+    staging_shard *shard = request->shard;
+    tow__account *account = shard->accounts;
     while (account && account->user != request->user)
         account = account->next;
     if (!account) {
-        close_empty_accounts(lane);
+        close_empty_accounts(shard);
         account = tow__heap_allocate(1, sizeof *account);
         if (!account)
             return NULL;
-        *account = (tow__account){.user = request->user, .next = lane->accounts};
-        lane->accounts = account;
-        tow__gauge_add(&lane->account_count, 1);
+        *account =
+            (tow__account){.staging = request->staging, .user = request->user, .next = shard->accounts};
+        shard->accounts = account;
+        tow__gauge_add(&shard->account_count, 1);
     }
     account->cache = request->cache;
     return account;
 }
 
-static tow__block *reuse(staging_lane *lane, tow__account *account, tow__block *block) {
-    tow__blocks_remove(&account->pending, block);
-    tow__gauge_add(&lane->reuses, 1);
+static tow__block *reuse(staging_shard *shard, tow__account *account, tow__block *block) {
+    tow__list_remove(&account->pending, &block->buffer.link);
+    tow__gauge_add(&shard->reuses, 1);
     return block;
 }
 
-static tow__block *take_own(staging_lane *lane, tow__account *account, uint64_t capacity) {
-    tow__block *block = account->pending.newest;
-    for (int i = 0; block && i < MOST_SCANNED; i++, block = block->older)
+static tow__block *take_own(staging_shard *shard, tow__account *account, uint64_t capacity) {
+    tow__block *block = tow__block_at(account->pending.last);
+    for (int i = 0; block && i < MOST_SCANNED; i++, block = tow__block_at(block->buffer.link.previous))
         if (block->capacity >= capacity)
-            return reuse(lane, account, block);
+            return reuse(shard, account, block);
     return NULL;
 }
 
 /* The user's oldest block, if it is known to be idle and has just the size. */
 static tow__block *take_own_idle(const staging_request *request, tow__account *account) {
-    tow__block *block = account->pending.oldest;
+    tow__block *block = tow__block_at(account->pending.first);
     if (!block || block->capacity != request->most ||
         tow__tracker_would_wait(&block->buffer.tracker, TOW_HOST))
         return NULL;
-    return reuse(request->lane, account, block);
+    return reuse(request->shard, account, block);
 }
 
 /* A run of small uploads goes round a few blocks that stay charged, and so touches nothing that other users
@@ -184,7 +192,7 @@ static tow__block *take_own_small(const staging_request *request, tow__account *
     poll_late(request->staging, account, progress);
     block = take_own_idle(request, account);
     if (!block)
-        retire_idle(request->staging, account, progress);
+        retire_idle(account, progress);
     return block;
 }
 
@@ -210,10 +218,10 @@ static bool charge(tow__staging *staging, tow__account *account, uint64_t bytes)
 }
 
 static void refund(const staging_request *request, tow__account *account, uint64_t bytes) {
-    tow__lock_acquire(&request->lane->lock);
+    tow__lock_acquire(&request->shard->lock);
     account->bytes -= bytes;
     atomic_fetch_sub(&request->staging->bytes, bytes);
-    tow__lock_release(&request->lane->lock);
+    tow__lock_release(&request->shard->lock);
 }
 
 /* An idle block from the pool; TOW_BUSY if there is none and `may_grow` is false. */
@@ -241,18 +249,18 @@ static tow_status try_take(const staging_request *request, bool polled, tow__blo
     tow__block *block = NULL;
     uint64_t capacity = 0;
 
-    tow__lock_acquire(&request->lane->lock);
-    receive_freed(request->lane);
+    tow__lock_acquire(&request->shard->lock);
+    receive_freed(request->shard);
     tow__account *account = open_account(request);
     if (account && !host_first)
-        block = take_own(request->lane, account, request->most);
+        block = take_own(request->shard, account, request->most);
     bool is_small = host_first && request->most <= UNPOLLED_BLOCK_BYTES && !polled;
     if (account && is_small)
         block = take_own_small(request, account, &progress);
     if (account && !block) {
         if (!is_small) {
             poll_late(request->staging, account, &progress);
-            retire_idle(request->staging, account, &progress);
+            retire_idle(account, &progress);
         }
         capacity = progress.status == TOW_OK ? fair_capacity(request, account) : 0;
         if (!polled && capacity < request->most)
@@ -260,11 +268,11 @@ static tow_status try_take(const staging_request *request, bool polled, tow__blo
         /* A block of its own beats a new one that is no larger, unless the host would wait for it. */
         bool own_will_do = !host_first || (capacity < request->most && may_hold_host);
         if (polled && own_will_do)
-            block = take_own(request->lane, account, capacity > 0 ? capacity : request->least);
+            block = take_own(request->shard, account, capacity > 0 ? capacity : request->least);
         if (block || !charge(request->staging, account, capacity))
             capacity = 0;
     }
-    tow__lock_release(&request->lane->lock);
+    tow__lock_release(&request->shard->lock);
 
     if (!account)
         return TOW_ERROR_OUT_OF_MEMORY;
@@ -301,7 +309,7 @@ static tow_status take_patiently(staging_request *request, tow__block **out_bloc
         if (round == 0)
             tow__log(TOW__LOG_WAITS, "the host waits for %" PRIu64 " bytes of staging in %s", request->least,
                      staging->pool->name);
-        tow__progress_pause(&round);
+        TOW__TRY(tow__progress_pause(&round));
     }
 }
 
@@ -331,7 +339,7 @@ tow_status tow__staging_take(tow_runtime *runtime, tow_memory memory, int32_t de
     };
     if (!request.cache)
         return TOW_ERROR_OUT_OF_MEMORY;
-    request.lane = &pool->staging->lanes[request.user % LANES];
+    request.shard = &pool->staging->shards[request.user % SHARDS];
 
     tow__block *block = NULL;
     tow_status status = try_take(&request, false, &block);
@@ -342,6 +350,6 @@ tow_status tow__staging_take(tow_runtime *runtime, tow_memory memory, int32_t de
                          request.least, tow__error_message());
     TOW__TRY(status);
     *out_buffer =
-        tow__block_hand_out(block, most < block->capacity ? most : block->capacity, &request.lane->freed);
+        tow__block_hand_out(block, most < block->capacity ? most : block->capacity, &request.shard->freed);
     return TOW_OK;
 }

@@ -4,7 +4,6 @@
 
 #include "base/heap.h"
 #include "base/lock.h"
-#include "memory/reclaim.h"
 #include "memory/registration.h"
 
 enum {
@@ -23,20 +22,14 @@ typedef struct wrap {
     tow__marks last_uses;
     bool knows_last_uses;
     uint64_t weight; /* what it counts for against the pending-free limit */
-    struct wrap *next;
-} wrap;
 
-typedef struct wrap_queue {
-    wrap *first;
-    wrap *last;
-} wrap_queue;
+} wrap;
 
 typedef struct wrap_shard {
     _Alignas(TOW__CACHE_LINE) tow__freed freed;
     tow__lock lock;
-    wrap_queue pending;
-    wrap_queue
-        pinned; /* due, but unpinning may stall on the device, which a wait or an allocation must not */
+    tow__list pending;
+    tow__list pinned; /* due, but unpinning may stall on the device, which a wait or an allocation must not */
     tow__gauge pending_count;
     tow__gauge pending_bytes;
     uint64_t unchecked_bytes;
@@ -64,21 +57,8 @@ void tow__wraps_destroy(tow__wraps *wraps) {
     tow__heap_free(wraps);
 }
 
-static void push(wrap_queue *queue, wrap *item) {
-    item->next = NULL;
-    *(queue->first ? &queue->last->next : &queue->first) = item;
-    queue->last = item;
-}
-
-static wrap *pop(wrap_queue *queue) {
-    wrap *item = queue->first;
-    if (item)
-        queue->first = item->next;
-    return item;
-}
-
 static wrap **recent_at(wrap_shard *shard, uint64_t address) {
-    return &shard->recent[address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS)];
+    return &shard->recent[tow__hash(address) >> (64 - RECENT_BITS)];
 }
 
 static wrap *pending_twin(wrap_shard *shard, uint64_t address, uint64_t bytes) {
@@ -88,7 +68,7 @@ static wrap *pending_twin(wrap_shard *shard, uint64_t address, uint64_t bytes) {
 
 /* Bytes count once, however many freed wraps hold them, and not at all if nothing is held. */
 static void weigh(wrap_shard *shard, wrap *item) {
-    if (!item->release && !item->buffer.registration)
+    if ((!item->release && !item->buffer.registration) || item->buffer.file)
         return;
     item->weight = item->buffer.bytes;
     wrap *twin = pending_twin(shard, item->buffer.address, item->buffer.bytes);
@@ -114,7 +94,7 @@ static void receive_freed(wrap_shard *shard) {
         wrap *item = (wrap *)buffer;
         item->knows_last_uses = tow__tracker_snapshot(&buffer->tracker, &item->last_uses) == TOW_OK;
         weigh(shard, item);
-        push(&shard->pending, item);
+        tow__list_append(&shard->pending, &item->buffer.link);
     }
     if (count > 0) {
         tow__gauge_add(&shard->pending_count, count);
@@ -122,7 +102,8 @@ static void receive_freed(wrap_shard *shard) {
     }
 }
 
-static tow_status poll_wrap(wrap *item, bool may_query) {
+static tow_status poll_wrap(tow_buffer *buffer, bool may_query) {
+    wrap *item = (wrap *)buffer;
     if (item->knows_last_uses && tow__marks_are_complete(&item->last_uses))
         return TOW_OK;
     if (!may_query)
@@ -131,37 +112,35 @@ static tow_status poll_wrap(wrap *item, bool may_query) {
                                  : tow__tracker_poll(&item->buffer.tracker);
 }
 
-/* Moves the wraps whose uses are complete to `due`, until `patience` of them have been found busy. With no
- * patience, it goes by what is known without a query. */
-static void find_due(const tow__wraps *wraps, wrap_shard *shard, uint64_t patience, wrap_queue *due,
-                     tow__progress *progress) {
-    bool may_query = patience > 0;
-    for (uint64_t left = tow__gauge_read(&shard->pending_count); left > 0; left--) {
-        wrap *item = shard->pending.first;
-        if (!tow__progress_note(progress, wraps->runtime, poll_wrap(item, may_query))) {
-            if (!may_query)
-                return;
-            /* To the back, so that a stalled stream's wraps do not hide the others. */
-            push(&shard->pending, pop(&shard->pending));
-            if (--patience == 0)
-                return;
-            continue;
-        }
-        pop(&shard->pending);
-        tow__gauge_subtract(&shard->pending_count, 1);
-        if (item->buffer.registration && !tow__registration_release_shared(item->buffer.registration)) {
-            push(&shard->pinned, item);
-            continue;
-        }
-        item->buffer.registration = NULL;
-        unweigh(shard, item);
-        push(due, item);
+/* Where a sweep puts the wraps whose uses are complete. */
+typedef struct collector {
+    wrap_shard *shard;
+    tow__list *due;
+} collector;
+
+static bool collect(void *keeper, tow_buffer *buffer) {
+    const collector *into = keeper;
+    tow__gauge_subtract(&into->shard->pending_count, 1);
+    if (buffer->registration && !tow__registration_release_shared(buffer->registration)) {
+        tow__list_append(&into->shard->pinned, &buffer->link);
+        return true;
     }
+    buffer->registration = NULL;
+    unweigh(into->shard, (wrap *)buffer);
+    tow__list_append(into->due, &buffer->link);
+    return true;
 }
 
-static void release_due(wrap_shard *shard, wrap_queue *due) {
+static void find_due(wrap_shard *shard, uint64_t patience, tow__list *due, tow__progress *progress) {
+    tow__sweep_run(
+        &shard->pending,
+        (tow__sweep){patience, .poll = poll_wrap, .reclaim = collect, .keeper = &(collector){shard, due}},
+        progress);
+}
+
+static void release_due(wrap_shard *shard, tow__list *due) {
     uint64_t count = 0;
-    for (wrap *item; (item = pop(due)); count++) {
+    for (wrap *item; (item = TOW__ITEM(tow__list_pop(due), wrap, buffer.link)); count++) {
         tow__marks_clear(&item->last_uses);
         tow__buffer_forget(&item->buffer);
         if (item->release)
@@ -183,13 +162,13 @@ static bool has_work(wrap_shard *shard) {
 static bool nudge(tow__wraps *wraps, wrap_shard *shard, uint64_t address, uint64_t bytes) {
     if (!has_work(shard))
         return false;
-    wrap_queue due = {0};
+    tow__list due = {0};
     tow__progress progress = {0};
     tow__lock_acquire(&shard->lock);
     receive_freed(shard);
     bool may_query = ++shard->nudges % NUDGES_PER_QUERY == 0 ||
                      tow__gauge_read(&shard->pending_bytes) >= BYTES_WORTH_A_QUERY;
-    find_due(wraps, shard, may_query, &due, &progress);
+    find_due(shard, may_query, &due, &progress);
     if (tow__gauge_read(&shard->pending_bytes) == 0)
         shard->unchecked_bytes = 0;
     /* Wrapping again what is pending already keeps nothing more from its owner. */
@@ -214,10 +193,10 @@ void tow__runtime_collect(tow_runtime *runtime) {
             continue;
         tow__error message;
         tow__error_save(&message, TOW_ERROR_DRIVER);
-        wrap_queue due = {0};
+        tow__list due = {0};
         tow__progress progress = {0};
         receive_freed(shard);
-        find_due(runtime->wraps, shard, BUSY_QUERIES_AFTER_A_WAIT, &due, &progress);
+        find_due(shard, BUSY_QUERIES_AFTER_A_WAIT, &due, &progress);
         tow__lock_release(&shard->lock);
         release_due(shard, &due);
         (void)tow__error_restore(&message);
@@ -228,11 +207,12 @@ void tow__wraps_poll(tow__wraps *wraps, tow__progress *progress) {
     for (wrap_shard *shard = wraps->shards; shard < wraps->shards + TOW__SHARDS; shard++) {
         /* Again while callbacks free more. */
         for (bool again = atomic_load(&shard->alive) > 0; again;) {
-            wrap_queue due = {0};
+            tow__list due = {0};
             tow__lock_acquire(&shard->lock);
             receive_freed(shard);
-            find_due(wraps, shard, UINT64_MAX, &due, progress);
-            for (wrap *item; (item = pop(&shard->pinned)); push(&due, item))
+            find_due(shard, UINT64_MAX, &due, progress);
+            for (wrap *item; (item = TOW__ITEM(tow__list_pop(&shard->pinned), wrap, buffer.link));
+                 tow__list_append(&due, &item->buffer.link))
                 unweigh(shard, item);
             tow__lock_release(&shard->lock);
             again = due.first;
@@ -269,9 +249,10 @@ bool tow__wraps_are_gone(tow__wraps *wraps) {
 }
 
 /* Describes the memory, after pinning it if it is pageable and the flags ask for that. */
-static tow_status describe(tow_runtime *runtime, void *address, uint64_t bytes, uint32_t flags,
-                           const char *name, tow_buffer *buffer) {
-    TOW__TRY(tow__buffer_describe_as(runtime, address, bytes, flags, name, buffer));
+static tow_status describe(tow_runtime *runtime, void *address, uint64_t bytes,
+                           const tow_wrap_options *options, const char *name, tow_buffer *buffer) {
+    uint32_t flags = options->flags;
+    TOW__TRY(tow__buffer_describe_as(runtime, address, bytes, options, name, buffer));
     if (!(flags & TOW_BUFFER_REGISTER) || buffer->memory == TOW_MEMORY_PINNED || bytes == 0)
         return TOW_OK;
     tow__buffer_forget(buffer);
@@ -281,26 +262,18 @@ static tow_status describe(tow_runtime *runtime, void *address, uint64_t bytes, 
     tow__registration *registration;
     TOW__TRY(tow__registration_create(runtime->devices[runtime->ordinals[0]], (uintptr_t)address, bytes,
                                       flags & TOW_BUFFER_READ_ONLY, &registration));
-    tow_status status = tow__buffer_describe_as(runtime, address, bytes, flags, name, buffer);
+    tow_status status = tow__buffer_describe_as(runtime, address, bytes, options, name, buffer);
     tow__registration_release(registration);
     return status;
 }
 
-tow_status tow__buffer_wrap(tow_runtime *runtime, void *address, uint64_t bytes,
-                            const tow_wrap_options *options, const char *name, tow_buffer **out_buffer) {
-    tow__wraps *wraps = runtime->wraps;
-    wrap_shard *shard = &wraps->shards[tow__shard_of_thread()];
-    if (nudge(wraps, shard, (uintptr_t)address, options->release ? bytes : 0) &&
-        tow__reclaim_is_over_limit(runtime))
-        TOW__TRY(tow__reclaim_down_to_limit(runtime));
-    /* A registration that only freed wraps hold must not live on through this one, or stand in its way. */
-    if ((options->flags & TOW_BUFFER_REGISTER) || tow__registration_exists((uintptr_t)address))
-        tow__wraps_poll(wraps, &(tow__progress){0});
+bool tow__wraps_expect(tow__wraps *wraps, uint64_t address, uint64_t kept_bytes) {
+    return nudge(wraps, &wraps->shards[tow__shard_of_thread()], address, kept_bytes);
+}
 
-    wrap *item = tow__heap_allocate(1, sizeof *item);
-    if (!item)
-        return TOW_ERROR_OUT_OF_MEMORY;
-    tow_status status = describe(runtime, address, bytes, options->flags, name, &item->buffer);
+/* Completes a wrap whose description ended in `status`. */
+static tow_status adopt(wrap_shard *shard, wrap *item, tow_status status, const tow_wrap_options *options,
+                        tow_buffer **out_buffer) {
     if (status != TOW_OK) {
         tow__heap_free(item);
         return status;
@@ -313,6 +286,32 @@ tow_status tow__buffer_wrap(tow_runtime *runtime, void *address, uint64_t bytes,
     atomic_fetch_add_explicit(&shard->alive, 1, memory_order_relaxed);
     *out_buffer = &item->buffer;
     return TOW_OK;
+}
+
+tow_status tow__wraps_add(tow_runtime *runtime, void *address, uint64_t bytes,
+                          const tow_wrap_options *options, const char *name, tow_buffer **out_buffer) {
+    tow__wraps *wraps = runtime->wraps;
+    wrap_shard *shard = &wraps->shards[tow__shard_of_thread()];
+    /* A registration that only freed wraps hold must not live on through this one, or stand in its way. */
+    if ((options->flags & TOW_BUFFER_REGISTER) || tow__registration_exists((uintptr_t)address))
+        tow__wraps_poll(wraps, &(tow__progress){0});
+
+    wrap *item = tow__heap_allocate(1, sizeof *item);
+    if (!item)
+        return TOW_ERROR_OUT_OF_MEMORY;
+    return adopt(shard, item, describe(runtime, address, bytes, options, name, &item->buffer), options,
+                 out_buffer);
+}
+
+tow_status tow__wraps_add_file(tow_runtime *runtime, int descriptor, uint64_t offset, uint64_t bytes,
+                               const tow_wrap_options *options, tow_buffer **out_buffer) {
+    tow__runtime_collect(runtime); /* freed wraps hold descriptors */
+    wrap *item = tow__heap_allocate(1, sizeof *item);
+    if (!item)
+        return TOW_ERROR_OUT_OF_MEMORY;
+    return adopt(&runtime->wraps->shards[tow__shard_of_thread()], item,
+                 tow__buffer_describe_file(runtime, descriptor, offset, bytes, options->flags, &item->buffer),
+                 options, out_buffer);
 }
 
 void tow__buffer_unwrap(tow_buffer *buffer) {

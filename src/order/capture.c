@@ -5,7 +5,7 @@
 #include "base/process.h"
 #include "order/group.h"
 #include "order/ledger.h"
-#include "order/shelf.h"
+#include "order/timeline_table.h"
 
 #include <string.h>
 
@@ -20,7 +20,7 @@ typedef struct list {
 
 typedef struct contents {
     list uses;
-    list verdicts;
+    list deferred_errors;
     list timelines;
 } contents;
 
@@ -130,13 +130,13 @@ static void empty(tow__capture *capture) {
     capture->kept = (contents){0};
     capture->closed = true;
     tow__lock_release(&capture->lock);
-    for (size_t i = 0; i < kept.verdicts.count; i++)
-        tow__verdict_release(((tow__verdict **)kept.verdicts.items)[i]);
+    for (size_t i = 0; i < kept.deferred_errors.count; i++)
+        tow__deferred_error_release(((tow__deferred_error **)kept.deferred_errors.items)[i]);
     for (size_t i = 0; i < kept.uses.count; i++)
         tow__tracker_release_owner(((tow__use *)kept.uses.items)[i].tracker);
     for (size_t i = 0; i < kept.timelines.count; i++)
-        tow__shelf_release(((tow__timeline **)kept.timelines.items)[i]);
-    tow__heap_free(kept.verdicts.items);
+        tow__timeline_table_release(((tow__timeline **)kept.timelines.items)[i]);
+    tow__heap_free(kept.deferred_errors.items);
     tow__heap_free(kept.uses.items);
     tow__heap_free(kept.timelines.items);
 }
@@ -194,7 +194,7 @@ static tow_status find_timeline(tow__capture *capture, const tow__queue *queue,
     while (position < timelines->count && all[position]->queue.id != queue->id)
         position++;
     if (position == timelines->count) {
-        TOW__TRY(tow__shelf_create_captured(queue, capture->id, &all[position]));
+        TOW__TRY(tow__timeline_table_create_captured(queue, capture->id, &all[position]));
         timelines->count++;
     }
     *out_timeline = all[position];
@@ -231,14 +231,14 @@ tow_status tow__capture_add_uses(tow__capture *capture, const tow__use *uses, si
     return status;
 }
 
-tow_status tow__capture_add_verdict(tow__capture *capture, tow__verdict *verdict) {
-    list *verdicts = &capture->kept.verdicts;
+tow_status tow__capture_add_deferred_error(tow__capture *capture, tow__deferred_error *deferred_error) {
+    list *deferred_errors = &capture->kept.deferred_errors;
     tow_status status = lock_open(capture);
     if (status == TOW_OK)
-        status = reserve(verdicts, 1, sizeof(tow__verdict *));
+        status = reserve(deferred_errors, 1, sizeof(tow__deferred_error *));
     if (status == TOW_OK) {
-        verdict->references++;
-        ((tow__verdict **)verdicts->items)[verdicts->count++] = verdict;
+        deferred_error->references++;
+        ((tow__deferred_error **)deferred_errors->items)[deferred_errors->count++] = deferred_error;
     }
     tow__lock_release(&capture->lock);
     return status;
@@ -255,38 +255,23 @@ static tow_status copy_list(list *copy, const list *original, size_t size) {
     return TOW_OK;
 }
 
-static tow_status begin_with(tow__operation *operation, const contents *kept, uint32_t flags) {
-    const tow__use *uses = kept->uses.items;
-    for (size_t i = 0; i < kept->uses.count; i++) {
-        const tow__group *group = uses[i].tracker->group;
-        if (group && group->closed)
-            return tow__fail(TOW_ERROR_CLOSED, "the runtime of one of the footprint's buffers is closed");
-    }
-    TOW__TRY(tow__operation_begin(operation, kept->uses.items, kept->uses.count, flags));
-    tow_status status = TOW_OK;
-    for (size_t i = 0; i < kept->verdicts.count && status == TOW_OK; i++)
-        status = tow__operation_attach_again(operation, ((tow__verdict **)kept->verdicts.items)[i]);
-    if (status != TOW_OK)
-        tow__operation_abandon(operation);
-    return status;
-}
-
-tow_status tow__capture_begin_replay(tow__capture *capture, tow__operation *operation, uint32_t flags) {
+tow_status tow__capture_copy_contents(tow__capture *capture, const tow__operation *operation,
+                                      tow__capture_contents *out_contents) {
+    *out_contents = (tow__capture_contents){0};
     if (capture->generation != tow__process_generation())
         return tow__fail(TOW_ERROR_CLOSED, "the footprint belongs to the parent process");
     if (operation->capture_id == capture->id)
         return tow__fail(TOW_ERROR_CAPTURE, "the footprint's own capture has not ended");
-    /* Beginning may block, so it works from a copy and not under the lock. */
+
     contents copy = {0};
     tow_status status = lock_open(capture);
     if (status == TOW_OK)
         status = copy_list(&copy.uses, &capture->kept.uses, sizeof(tow__use));
     if (status == TOW_OK)
-        status = copy_list(&copy.verdicts, &capture->kept.verdicts, sizeof(tow__verdict *));
+        status =
+            copy_list(&copy.deferred_errors, &capture->kept.deferred_errors, sizeof(tow__deferred_error *));
     tow__lock_release(&capture->lock);
-    if (status == TOW_OK)
-        status = begin_with(operation, &copy, flags);
-    tow__heap_free(copy.uses.items);
-    tow__heap_free(copy.verdicts.items);
+    *out_contents = (tow__capture_contents){copy.uses.items, copy.uses.count, copy.deferred_errors.items,
+                                            copy.deferred_errors.count};
     return status;
 }

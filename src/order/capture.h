@@ -21,9 +21,20 @@ tow_status tow__capture_timeline(tow__capture *capture, const tow__queue *queue,
 
 /* Both retain what they are given. */
 tow_status tow__capture_add_uses(tow__capture *capture, const tow__use *uses, size_t count);
-tow_status tow__capture_add_verdict(tow__capture *capture, tow__verdict *verdict);
+tow_status tow__capture_add_deferred_error(tow__capture *capture, tow__deferred_error *deferred_error);
 
-/* Begins a prepared operation with all of the capture's uses and verdicts. */
+typedef struct tow__capture_contents {
+    tow__use *uses;
+    size_t use_count;
+    tow__deferred_error **deferred_errors;
+    size_t deferred_error_count;
+} tow__capture_contents;
+
+/* Lists what a replay by a prepared operation must take. Free both arrays afterwards, also if it fails. */
+tow_status tow__capture_copy_contents(tow__capture *capture, const tow__operation *operation,
+                                      tow__capture_contents *out_contents);
+
+/* Begins a prepared operation with all of the capture's uses and deferred errors. */
 tow_status tow__capture_begin_replay(tow__capture *capture, tow__operation *operation, uint32_t flags);
 
 /* Releases what is kept by captures whose graphs are gone and that nobody holds. One load if there are none.

@@ -28,8 +28,8 @@ static bool kinds_conflict(uint32_t a, uint32_t b) {
 }
 
 static bool entries_overlap(const tow__entry *a, const tow__entry *b, bool exactly) {
-    return tow__bytes_may_overlap((tow__bytes){&a->region, a->bundle}, (tow__bytes){&b->region, b->bundle},
-                                  exactly);
+    return tow__bytes_may_overlap((tow__bytes){&a->region, a->region_set},
+                                  (tow__bytes){&b->region, b->region_set}, exactly);
 }
 
 /* An export's use is whatever its consumer has queued by now. The ledger's lock keeps the export from ending,
@@ -94,24 +94,24 @@ static tow_status find_conflicts(search *state) {
 }
 
 /* The entry that this stream left for the same use, or else a new one. */
-static tow_status find_entry(tow__ledger *ledger, tow__parcel parcel, tow__timeline *timeline,
+static tow_status find_entry(tow__ledger *ledger, tow__use_group use_group, tow__timeline *timeline,
                              tow__entry **out_entry) {
-    uint32_t kind = kind_of(parcel.use->access);
-    const tow__region *region = &parcel.use->region;
+    uint32_t kind = kind_of(use_group.use->access);
+    const tow__region *region = &use_group.use->region;
     tow__region around;
-    if (parcel.bundle) {
-        tow__bundle_region(parcel.bundle, &around);
+    if (use_group.region_set) {
+        tow__region_set_region(use_group.region_set, &around);
         region = &around;
     } else {
         tow__entry *entry = (tow__entry *)tow__tree_find(ledger->trees[kind], region->begin, region->end,
                                                          (uintptr_t)timeline);
-        if (entry && tow__entry_is_closed(entry) && !entry->bundle &&
+        if (entry && tow__entry_is_closed(entry) && !entry->region_set &&
             tow__region_equals(&entry->region, region)) {
             *out_entry = entry;
             return TOW_OK;
         }
     }
-    return tow__ledger_add(ledger, kind, (tow__bytes){region, parcel.bundle}, timeline, out_entry);
+    return tow__ledger_add(ledger, kind, (tow__bytes){region, use_group.region_set}, timeline, out_entry);
 }
 
 static void close_entry(tow__ledger *ledger, tow__entry *entry, tow__mark mark) {
@@ -120,25 +120,26 @@ static void close_entry(tow__ledger *ledger, tow__entry *entry, tow__mark mark) 
     if (mark.timeline && entry->mark.timeline) {
         entry->mark = mark;
         entry->stamp = ++ledger->clock;
-    } else if (entry->bundle) {
+    } else if (entry->region_set) {
         tow__ledger_remove(ledger, entry);
     }
 }
 
-static tow_status make_locked(tow__claim *claim, search *state, tow__parcel parcel, tow__findings *findings) {
+static tow_status make_locked(tow__claim *claim, search *state, tow__use_group use_group,
+                              tow__findings *findings) {
     tow__operation *operation = state->operation;
     tow__ledger *ledger = state->ledger;
     bool polling = !operation->capture;
     if (ledger->weight >= ledger->prune_at)
         tow__ledger_tidy(ledger, polling);
-    tow__timeline *timeline = (parcel.use->access & TOW__BY_HOST) ? NULL : operation->timeline;
-    TOW__TRY(find_entry(ledger, parcel, timeline, &state->own));
+    tow__timeline *timeline = (use_group.use->access & TOW__BY_HOST) ? NULL : operation->timeline;
+    TOW__TRY(find_entry(ledger, use_group, timeline, &state->own));
     tow__entry *own = state->own;
     own->holder = operation;
     state->waits = timeline ? &findings->for_stream : &findings->for_host;
     tow_status status = (operation->flags & TOW__BEGIN_NO_WAIT) ? TOW_OK : find_conflicts(state);
     if (status == TOW_BUSY && !(operation->flags & TOW__BEGIN_TRY)) {
-        tow__turn_join(&findings->turn, state->blocker);
+        tow__lease_wait_join(&findings->wait, state->blocker);
         findings->collided = true;
     }
     if (status != TOW_OK) {
@@ -154,23 +155,30 @@ static tow_status make_locked(tow__claim *claim, search *state, tow__parcel parc
 }
 
 tow_status tow__claim_make(tow__claim *claim, tow__operation *operation, tow__ledger *ledger,
-                           tow__parcel parcel, tow__findings *findings) {
-    claim->tracker = parcel.use->tracker;
+                           tow__use_group use_group, tow__findings *findings) {
+    claim->tracker = use_group.use->tracker;
     claim->ledger = ledger;
     search state = {.operation = operation, .ledger = tow__ledger_lock(ledger)};
-    tow_status status = make_locked(claim, &state, parcel, findings);
+    tow_status status = make_locked(claim, &state, use_group, findings);
     tow__ledger_unlock(state.ledger);
     return status;
 }
 
+static bool shares_fate(tow__mark earlier, tow__mark later) {
+    return tow__mark_reached(earlier) ||
+           atomic_load_explicit(&earlier.timeline->device, memory_order_relaxed) ==
+               atomic_load_explicit(&later.timeline->device, memory_order_relaxed);
+}
+
 /* A write has waited for every use of its bytes, so whoever waits for it waits for them. Uses that were
- * merely recorded after it began are not among them. */
+ * merely recorded after it began are not among them. Uses on other devices stay, since they run on if the
+ * writer's device faults. */
 static void supersede(tow__ledger *ledger, const tow__claim *claim) {
     const tow__entry *own = claim->entry;
     for (int kind = 0; kind < TOW__KINDS; kind++) {
         TOW__EACH_ENTRY(entry, ledger, kind, own->node.begin, own->node.end) {
             if (tow__entry_is_closed(entry) && entry->stamp <= claim->stamp &&
-                tow__region_covers(&own->region, &entry->region))
+                shares_fate(entry->mark, own->mark) && tow__region_covers(&own->region, &entry->region))
                 tow__ledger_remove(ledger, entry);
         }
     }

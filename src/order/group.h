@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "base/process.h"
-#include "order/shelf.h"
 #include "order/stream.h"
+#include "order/timeline_table.h"
 
 struct tow__group {
     /* Read by every operation, so kept apart from what is written. */
@@ -15,9 +15,7 @@ struct tow__group {
 
     _Alignas(64) tow__lock lock;
     atomic_uint references;
-    tow__membership *first_member; /* a queue: each is looked at in turn, to see whether it can leave */
-    tow__membership *last_member;
-    size_t member_count;
+    tow__list members;         /* a queue: each is looked at in turn, to see whether it can leave */
     tow_stream *spare_helpers; /* the latest first */
 };
 

@@ -1,5 +1,6 @@
 #include "order/ledger.h"
 
+#include "base/assert.h"
 #include "base/heap.h"
 #include "base/process.h"
 
@@ -15,7 +16,7 @@
 /* About 50 MiB of pending uses in one range. Beyond it, each stream's neighbouring entries merge. */
 #define MOST_WEIGHT ((size_t)1 << 18)
 
-/* A piece of a bundle takes about this fraction of an entry's memory. */
+/* A piece of a region set takes about this fraction of an entry's memory. */
 #define PIECES_PER_ENTRY 6
 
 /* A query costs more than the rest of a lease, so tidying asks about no stream with fewer pending marks than
@@ -39,6 +40,7 @@ tow_status tow__ledger_create(tow__ledger **out_ledger) {
 }
 
 void tow__ledger_destroy(tow__ledger *ledger) {
+    TOW__VALIDATE(tow__ledger_validate(ledger));
     for (int kind = 0; kind < TOW__KINDS; kind++)
         while (ledger->trees[kind])
             tow__ledger_remove(ledger, (tow__entry *)ledger->trees[kind]);
@@ -48,7 +50,25 @@ void tow__ledger_destroy(tow__ledger *ledger) {
 }
 
 static size_t weight_of(const tow__entry *entry) {
-    return 1 + (entry->bundle ? tow__bundle_count(entry->bundle) / PIECES_PER_ENTRY : 0);
+    return 1 + (entry->region_set ? tow__region_set_count(entry->region_set) / PIECES_PER_ENTRY : 0);
+}
+
+void tow__ledger_validate(const tow__ledger *ledger) {
+    size_t weight = 0;
+    for (uint32_t kind = 0; kind < TOW__KINDS; kind++) {
+        uint64_t begin = 0;
+        TOW__VERIFY(!ledger->merged_into || !ledger->trees[kind]);
+        TOW__EACH_ENTRY(entry, ledger, kind, 0, UINT64_MAX) {
+            TOW__VERIFY(entry->kind == kind && entry->stamp <= ledger->clock);
+            TOW__VERIFY(entry->node.begin == entry->region.begin && entry->node.end == entry->region.end);
+            TOW__VERIFY(begin <= entry->node.begin && entry->node.end <= entry->node.greatest_end);
+            TOW__VERIFY(!entry->node.parent || entry->node.greatest_end <= entry->node.parent->greatest_end);
+            TOW__VERIFY(!(kind & TOW__KIND_DISJOINT) || ledger->has_disjoint_uses);
+            begin = entry->node.begin;
+            weight += weight_of(entry);
+        }
+    }
+    TOW__VERIFY(weight == ledger->weight);
 }
 
 static void link_entry(tow__ledger *ledger, tow__entry *entry) {
@@ -71,7 +91,7 @@ tow_status tow__ledger_add(tow__ledger *ledger, uint32_t kind, tow__bytes bytes,
     tow__entry *entry = ledger->spare ? ledger->spare : tow__heap_allocate(1, sizeof *entry);
     ledger->spare = NULL;
     if (!entry) {
-        tow__bundle_free(bytes.bundle);
+        tow__region_set_free(bytes.region_set);
         return TOW_ERROR_OUT_OF_MEMORY;
     }
     entry->mark = (tow__mark){timeline, 0};
@@ -79,7 +99,7 @@ tow_status tow__ledger_add(tow__ledger *ledger, uint32_t kind, tow__bytes bytes,
     entry->stamp = 0;
     entry->kind = kind;
     entry->exported = false;
-    entry->bundle = bytes.bundle;
+    entry->region_set = bytes.region_set;
     entry->region = *bytes.region;
     link_entry(ledger, entry);
     *out_entry = entry;
@@ -88,7 +108,7 @@ tow_status tow__ledger_add(tow__ledger *ledger, uint32_t kind, tow__bytes bytes,
 
 void tow__ledger_remove(tow__ledger *ledger, tow__entry *entry) {
     unlink_entry(ledger, entry);
-    tow__bundle_free(entry->bundle);
+    tow__region_set_free(entry->region_set);
     if (ledger->spare)
         tow__heap_free(entry);
     else
@@ -104,8 +124,9 @@ void tow__ledger_absorb(tow__ledger *ledger, tow__ledger *from) {
         }
     }
     tow__report_list_join(&ledger->reports, &from->reports);
-    ledger->has_reports = ledger->reports.first != NULL;
+    ledger->has_reports = ledger->reports.all.count > 0;
     ledger->clock = from->clock > ledger->clock ? from->clock : ledger->clock;
+    TOW__ASSERT(from->weight == 0);
     from->merged_into = ledger;
     /* Its trackers read the flag with no lock. This sends them on to the heir's. */
     from->has_reports = true;
@@ -120,7 +141,7 @@ void tow__ledger_renew(tow__ledger *ledger, uint64_t begin, uint64_t end) {
         }
     }
     tow__report_list_forget(&ledger->reports, begin, end);
-    ledger->has_reports = ledger->reports.first != NULL;
+    ledger->has_reports = ledger->reports.all.count > 0;
     ledger->has_disjoint_uses =
         ledger->trees[TOW__KIND_DISJOINT] || ledger->trees[TOW__KIND_DISJOINT + TOW__KIND_WRITE];
 }
@@ -132,7 +153,7 @@ void tow__ledger_renew(tow__ledger *ledger, uint64_t begin, uint64_t end) {
 /* Asks the driver at most a few times for each stream: first about its latest mark, which settles all the
  * others if it is complete, and never about one after a mark that was just found busy. */
 static bool polls_complete(tow__mark mark, tow__mark busy[BUSY_SLOTS]) {
-    tow__mark *known = &busy[tow__scramble((uintptr_t)mark.timeline) % BUSY_SLOTS];
+    tow__mark *known = &busy[tow__hash((uintptr_t)mark.timeline) % BUSY_SLOTS];
     if (known->timeline != mark.timeline) {
         tow__mark latest = tow__timeline_latest(mark.timeline);
         if (tow__mark_poll(latest) == TOW_OK)
@@ -149,10 +170,10 @@ static bool polls_complete(tow__mark mark, tow__mark busy[BUSY_SLOTS]) {
 
 static bool is_worth_a_query(const tow__entry *entry, uint64_t least_marks) {
     return least_marks != NEVER_QUERY &&
-           (entry->bundle || tow__timeline_pending_count(entry->mark.timeline) >= least_marks);
+           (entry->region_set || tow__timeline_pending_count(entry->mark.timeline) >= least_marks);
 }
 
-/* Removes the complete entries in [begin, end). It asks the driver about bundles, which may be large, and
+/* Removes the complete entries in [begin, end). It asks the driver about region sets, which may be large, and
  * about streams that have `least_marks` pending. */
 static void prune(tow__ledger *ledger, uint64_t begin, uint64_t end, uint64_t least_marks) {
     tow__mark busy[BUSY_SLOTS] = {0};
@@ -183,8 +204,8 @@ static int compare_by_stream(const void *a, const void *b) {
 static void merge(tow__ledger *ledger, tow__entry **entries, size_t count) {
     tow__entry *kept = entries[0];
     unlink_entry(ledger, kept);
-    tow__bundle_free(kept->bundle);
-    kept->bundle = NULL;
+    tow__region_set_free(kept->region_set);
+    kept->region_set = NULL;
     for (size_t i = 1; i < count; i++) {
         tow__region_merge(&kept->region, &entries[i]->region);
         if (entries[i]->mark.number > kept->mark.number)
@@ -228,6 +249,7 @@ void tow__ledger_tidy(tow__ledger *ledger, bool polling) {
     if (ledger->weight >= MOST_WEIGHT)
         for (int kind = 0; kind < TOW__KINDS; kind++)
             merge_neighbours(ledger, kind, 0, UINT64_MAX, 4);
+    TOW__VALIDATE(tow__ledger_validate(ledger));
     /* The gap is always a share of the weight, so each use pays for only a few visits. */
     size_t doubled = 2 * ledger->weight + LEAST_PRUNE_WEIGHT;
     size_t least = ledger->weight + ledger->weight / 8;

@@ -7,7 +7,7 @@
 #ifndef TOW_ORDER_LEDGER_H
 #define TOW_ORDER_LEDGER_H
 
-#include "order/bundle.h"
+#include "order/region_set.h"
 #include "order/report.h"
 #include "order/timeline.h"
 #include "order/tree.h"
@@ -26,7 +26,7 @@ typedef struct tow__entry {
     uint64_t stamp;         /* the ledger's clock when the mark last changed */
     uint32_t kind;
     bool exported; /* whatever the mark's stream is given counts as this use, until further notice */
-    tow__bundle *bundle;
+    tow__region_set *region_set;
     tow__region region;
 } tow__entry;
 
@@ -36,7 +36,7 @@ struct tow__ledger {
     tow__node *trees[TOW__KINDS];
     tow__entry *spare;
     uint64_t clock;
-    size_t weight; /* in entries; a bundle counts for its size */
+    size_t weight; /* in entries; a region set counts for its size */
     size_t prune_at;
     uint32_t crowded_searches;
     atomic_bool has_reports;
@@ -49,8 +49,7 @@ struct tow__ledger {
     uint32_t depth;    /* of the longest chain of ledgers that were merged into it */
     size_t references; /* trackers, and those ledgers */
     bool is_orphan;
-    tow__ledger *previous_orphan;
-    tow__ledger *next_orphan;
+    tow__link among_orphans;
 };
 
 tow_status tow__ledger_create(tow__ledger **out_ledger);
@@ -83,7 +82,7 @@ static inline bool tow__entry_is_closed(const tow__entry *entry) {
     return !entry->holder && !entry->exported;
 }
 
-/* Adds a closed entry whose mark is complete. It takes over the bundle, also on failure. */
+/* Adds a closed entry whose mark is complete. It takes over the region set, also on failure. */
 tow_status tow__ledger_add(tow__ledger *ledger, uint32_t kind, tow__bytes bytes, tow__timeline *timeline,
                            tow__entry **out_entry);
 void tow__ledger_remove(tow__ledger *ledger, tow__entry *entry);
@@ -103,5 +102,8 @@ void tow__ledger_tidy(tow__ledger *ledger, bool polling);
 
 /* Keeps searches short. Call it after one that met a crowd in [begin, end). */
 void tow__ledger_relieve(tow__ledger *ledger, uint64_t begin, uint64_t end, bool polling);
+
+/* Aborts unless the trees are in order, and agree with their entries and with the ledger's weight. */
+void tow__ledger_validate(const tow__ledger *ledger);
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef TOW_ORDER_MARK_H
 #define TOW_ORDER_MARK_H
 
+#include "base/table.h"
 #include "towpath.h"
 
 #include <stdbool.h>
@@ -14,16 +15,14 @@ typedef struct tow__mark {
     uint64_t number;
 } tow__mark;
 
-/* Whether the mark has been seen complete. One load; no driver call. */
-bool tow__mark_is_complete(tow__mark mark);
-
 /* TOW_OK, TOW_BUSY (with no message), or the error that keeps it from ever completing. */
 tow_status tow__mark_poll(tow__mark mark);
 
-/* Blocks the host. Neither this nor a poll takes a verdict's report. */
+/* Blocks the host. Neither this nor a poll takes a deferred error's report. */
 tow_status tow__mark_wait(tow__mark mark);
 
-/* Takes the oldest untaken report of a verdict on the mark's stream, up to the mark, which is complete. */
+/* Takes the oldest untaken report of a deferred error on the mark's stream, up to the mark, which is
+ * complete. */
 tow_status tow__mark_report(tow__mark mark);
 
 #define TOW__MARKS_INLINE 4
@@ -31,15 +30,14 @@ tow_status tow__mark_report(tow__mark mark);
 /* A set that keeps the latest mark of each stream. All zero is empty; it may be moved with memcpy(). */
 typedef struct tow__marks {
     uint32_t count;
-    uint32_t capacity; /* of `spilled`, a hash table; 0 while the marks fit in `few` */
-    tow__mark *spilled;
+    tow__table spilled; /* the numbers, by timeline, of the marks that `few` has no room for */
     tow__mark few[TOW__MARKS_INLINE];
 } tow__marks;
 
 /* Cheaper than zeroing all of it. */
 static inline void tow__marks_init(tow__marks *marks) {
-    marks->count = marks->capacity = 0;
-    marks->spilled = NULL;
+    marks->count = 0;
+    marks->spilled = (tow__table){0};
 }
 
 /* Fails only for lack of memory. */
@@ -52,6 +50,12 @@ bool tow__marks_next(const tow__marks *marks, uint32_t *cursor, tow__mark *out_m
 bool tow__marks_are_complete(const tow__marks *marks);
 tow_status tow__marks_poll(const tow__marks *marks);
 tow_status tow__marks_wait(const tow__marks *marks);
+
+/* Whether a poll's answer says that the work will never run, as opposed to being pending or unknown. A poll
+ * of many marks gives such an answer only if all the others are complete or dead too. */
+static inline bool tow__status_is_dead(tow_status status) {
+    return status == TOW_ERROR_DEVICE_FAULT || status == TOW_ERROR_CLOSED;
+}
 
 /* Frees the set's memory and leaves it empty. */
 void tow__marks_clear(tow__marks *marks);

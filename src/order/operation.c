@@ -43,14 +43,14 @@ static void leave(tow__operation *operation) {
     if (operation->capture)
         tow__capture_let_go(operation->capture);
     else if (operation->stream && !operation->stream->timeline)
-        tow__shelf_release(operation->timeline);
+        tow__timeline_table_release(operation->timeline);
 }
 
 /* ---- Claims ------------------------------------------------------------------------------------------ */
 
-static void pass_turn(tow__operation *operation, bool politely) {
+static void wake_waiters(tow__operation *operation, bool politely) {
     if (atomic_load_explicit(&operation->awaited, memory_order_relaxed))
-        tow__turn_pass(operation, politely);
+        tow__lease_wait_wake(operation, politely);
 }
 
 static void close_claims(tow__operation *operation, tow__mark mark) {
@@ -61,14 +61,15 @@ static void close_claims(tow__operation *operation, tow__mark mark) {
 static void withdraw_claims(tow__operation *operation) {
     close_claims(operation, (tow__mark){0});
     operation->claim_count = 0;
-    pass_turn(operation, false);
+    wake_waiters(operation, false);
 }
 
-static tow_status claim_parcel(tow__operation *operation, tow__parcel parcel, tow__findings *findings) {
+static tow_status claim_use_group(tow__operation *operation, tow__use_group use_group,
+                                  tow__findings *findings) {
     tow__ledger *ledger =
-        operation->capture ? tow__capture_ledger(operation->capture) : parcel.use->tracker->ledger;
+        operation->capture ? tow__capture_ledger(operation->capture) : use_group.use->tracker->ledger;
     TOW__TRY(
-        tow__claim_make(&operation->claims[operation->claim_count], operation, ledger, parcel, findings));
+        tow__claim_make(&operation->claims[operation->claim_count], operation, ledger, use_group, findings));
     operation->claim_count++;
     return TOW_OK;
 }
@@ -83,22 +84,42 @@ static tow_status make_room(tow__operation *operation, size_t count) {
     return TOW_OK;
 }
 
+/* Overlapping wraps share a ledger, where an entry for each would be compared with all the others. But a
+ * claim can keep only one owner alive. */
+static void find_keys(const tow__operation *operation, const tow__use *uses, size_t count,
+                      const void **out_keys) {
+    for (size_t i = 0; i < count; i++) {
+        const tow__tracker *tracker = uses[i].tracker;
+        if ((operation->flags & TOW__BEGIN_KEEP) || !tracker->ledger) {
+            out_keys[i] = tracker;
+        } else if (i >= 2 && tracker == uses[i - 2].tracker) {
+            out_keys[i] = out_keys[i - 2];
+        } else {
+            tow__ledger *ledger = tow__ledger_lock(tracker->ledger);
+            tow__ledger_unlock(ledger);
+            out_keys[i] = ledger;
+        }
+    }
+}
+
 static tow_status claim_many(tow__operation *operation, const tow__use *uses, size_t count,
                              tow__findings *findings) {
-    tow__parcel *parcels = tow__heap_allocate(count, sizeof *parcels);
-    if (!parcels)
+    tow__use_group *use_groups = tow__heap_allocate(count, sizeof *use_groups + sizeof(void *));
+    if (!use_groups)
         return TOW_ERROR_OUT_OF_MEMORY;
-    size_t parcel_count = 0;
-    tow_status status = tow__parcels_make(uses, count, parcels, &parcel_count);
+    size_t use_group_count = 0;
+    const void **keys = (const void **)(use_groups + count);
+    find_keys(operation, uses, count, keys);
+    tow_status status = tow__use_groups_make(uses, keys, count, use_groups, &use_group_count);
     if (status == TOW_OK)
-        status = make_room(operation, parcel_count);
-    for (size_t i = 0; i < parcel_count; i++) {
+        status = make_room(operation, use_group_count);
+    for (size_t i = 0; i < use_group_count; i++) {
         if (status == TOW_OK)
-            status = claim_parcel(operation, parcels[i], findings);
+            status = claim_use_group(operation, use_groups[i], findings);
         else
-            tow__bundle_free(parcels[i].bundle);
+            tow__region_set_free(use_groups[i].region_set);
     }
-    tow__heap_free(parcels);
+    tow__heap_free(use_groups);
     return status;
 }
 
@@ -108,7 +129,7 @@ static tow_status claim_each(tow__operation *operation, const tow__use *uses, si
         return claim_many(operation, uses, count, findings);
     for (size_t i = 0; i < count; i++)
         if (!tow__region_is_empty(&uses[i].region))
-            TOW__TRY(claim_parcel(operation, (tow__parcel){&uses[i], NULL}, findings));
+            TOW__TRY(claim_use_group(operation, (tow__use_group){&uses[i], NULL}, findings));
     return TOW_OK;
 }
 
@@ -128,11 +149,11 @@ static tow_status claim_all(tow__operation *operation, const tow__use *uses, siz
             return status;
         findings->collided = false;
         forget_waits(findings);
-        TOW__TRY(tow__turn_wait(&findings->turn, lost_before));
+        TOW__TRY(tow__lease_wait_block(&findings->wait, lost_before));
         status = claim_each(operation, uses, count, findings);
         if (status != TOW_OK)
             withdraw_claims(operation);
-        tow__turn_end_retry();
+        tow__lease_wait_end_retry();
     }
     return TOW_OK;
 }
@@ -155,7 +176,7 @@ static tow_status take_reports(const tow__operation *operation, const tow__use *
             continue;
         tow__ledger *ledger = tow__ledger_lock(use->tracker->ledger);
         tow_status status = tow__report_list_take(&ledger->reports, &use->region);
-        ledger->has_reports = ledger->reports.first != NULL;
+        ledger->has_reports = ledger->reports.all.count > 0;
         tow__ledger_unlock(ledger);
         TOW__TRY(status);
     }
@@ -172,11 +193,14 @@ static tow_status wait_for_findings(tow__operation *operation, const tow__findin
     return TOW_OK;
 }
 
-static tow_status tell_sponsors(const tow__operation *operation) {
-    for (size_t i = 0; i < operation->claim_count; i++) {
-        const tow__tracker *tracker = operation->claims[i].tracker;
-        if (tracker->is_sponsored && tracker->group != operation->stream->group)
-            TOW__TRY(tow__group_watch(tracker->group, &operation->queue));
+static tow_status tell_sponsors(const tow__operation *operation, const tow__use *uses, size_t count) {
+    const tow__group *told = NULL;
+    for (const tow__use *use = uses; use < uses + count; use++) {
+        const tow__tracker *tracker = use->tracker;
+        if (!tracker->is_sponsored || tracker->group == operation->stream->group || tracker->group == told)
+            continue;
+        TOW__TRY(tow__group_watch(tracker->group, &operation->queue));
+        told = tracker->group;
     }
     return TOW_OK;
 }
@@ -198,7 +222,7 @@ static tow_status take_uses(tow__operation *operation, const tow__use *uses, siz
     if (operation->capture)
         return tow__capture_add_uses(operation->capture, uses, count);
     if (operation->stream)
-        TOW__TRY(tell_sponsors(operation));
+        TOW__TRY(tell_sponsors(operation, uses, count));
     return (operation->flags & TOW__BEGIN_REPORT) ? take_reports(operation, uses, count) : TOW_OK;
 }
 
@@ -225,32 +249,33 @@ tow_status tow__operation_begin(tow__operation *operation, const tow__use *uses,
     return TOW_OK;
 }
 
-/* ---- Verdicts ---------------------------------------------------------------------------------------- */
+/* ---- Deferred errors
+ * ---------------------------------------------------------------------------------------- */
 
-tow_status tow__operation_attach_again(tow__operation *operation, tow__verdict *verdict) {
+tow_status tow__operation_attach_again(tow__operation *operation, tow__deferred_error *deferred_error) {
     if (operation->capture)
-        return tow__capture_add_verdict(operation->capture, verdict);
+        return tow__capture_add_deferred_error(operation->capture, deferred_error);
     tow__report *report;
-    TOW__TRY(tow__report_create(verdict, &report));
+    TOW__TRY(tow__report_create(deferred_error, &report));
     report->next = operation->reports;
     operation->reports = report;
     return TOW_OK;
 }
 
-tow_status tow__operation_attach(tow__operation *operation, tow__verdict *verdict) {
-    atomic_init(&verdict->references, 0);
-    verdict->ledger = NULL;
-    tow__region_from_range(&verdict->region, 0, 0);
-    for (size_t i = 0; i < operation->claim_count && !verdict->ledger; i++) {
+tow_status tow__operation_attach(tow__operation *operation, tow__deferred_error *deferred_error) {
+    atomic_init(&deferred_error->references, 0);
+    deferred_error->ledger = NULL;
+    tow__region_from_range(&deferred_error->region, 0, 0);
+    for (size_t i = 0; i < operation->claim_count && !deferred_error->ledger; i++) {
         const tow__claim *claim = &operation->claims[i];
         tow__ledger *ledger = tow__ledger_lock(claim->ledger);
         if ((claim->entry->kind & TOW__KIND_WRITE) && claim->entry->mark.timeline) {
-            verdict->ledger = claim->tracker->ledger;
-            verdict->region = claim->entry->region;
+            deferred_error->ledger = claim->tracker->ledger;
+            deferred_error->region = claim->entry->region;
         }
         tow__ledger_unlock(ledger);
     }
-    return tow__operation_attach_again(operation, verdict);
+    return tow__operation_attach_again(operation, deferred_error);
 }
 
 static void submit_reports(tow__report *latest_first, tow__mark mark) {
@@ -267,8 +292,8 @@ static void submit_reports(tow__report *latest_first, tow__mark mark) {
             continue;
         }
         report->mark = mark;
-        if (report->verdict->ledger) {
-            tow__ledger *ledger = tow__ledger_lock(report->verdict->ledger);
+        if (report->deferred_error->ledger) {
+            tow__ledger *ledger = tow__ledger_lock(report->deferred_error->ledger);
             tow__report_list_add(&ledger->reports, report);
             ledger->has_reports = true;
             tow__ledger_unlock(ledger);
@@ -284,7 +309,7 @@ static void finish(tow__operation *operation, tow__mark mark) {
     if (operation->reports)
         submit_reports(operation->reports, mark);
     close_claims(operation, mark);
-    pass_turn(operation, true);
+    wake_waiters(operation, true);
     for (size_t i = 0; (operation->flags & TOW__BEGIN_KEEP) && i < operation->claim_count; i++)
         tow__tracker_release_owner(operation->claims[i].tracker);
     leave(operation);
@@ -327,5 +352,5 @@ void tow__operation_abandon(tow__operation *operation) {
 void tow__operation_export(tow__operation *operation) {
     for (size_t i = 0; i < operation->claim_count; i++)
         tow__claim_export(&operation->claims[i]);
-    pass_turn(operation, true);
+    wake_waiters(operation, true);
 }

@@ -32,28 +32,29 @@ enum {
     /* For an operation that outlives the call: retain each use's owner until the end. A capture always does,
      * for as long as its graph or a footprint lasts. */
     TOW__BEGIN_KEEP = 1 << 1,
-    /* If the host waits for bytes that a failed verdict is about, fail with its report. For the caller's own
-     * views, not for staging. */
+    /* If the host waits for bytes that a failed deferred error is about, fail with its report. For the
+     * caller's own views, not for staging. */
     TOW__BEGIN_REPORT = 1 << 2,
     TOW__BEGIN_NO_WAIT = 1 << 3,   /* the work is queued already: only remember the uses */
     TOW__BEGIN_ONLY_WAIT = 1 << 4, /* hold nothing, not even while the host waits; abandon it afterwards */
     TOW__BEGIN_AFTER_ALL = 1 << 5, /* wait for the earlier uses that do not conflict as well */
 };
 
-/* A verdict that can be given only once work is complete. Embed it in your own state. */
-typedef struct tow__verdict {
+/* An error that can be told only once work is complete, such as a bad index on a device. Embed it in your own
+ * state. */
+typedef struct tow__deferred_error {
     /* Returns TOW_OK, or an error and its message. Runs when the work is first seen complete, on any thread,
      * under a lock: it only reads memory. In a capture it runs after each leased replay, so it must also
      * reset what it read. Does not run if the work never completes. */
-    tow_status (*check)(struct tow__verdict *verdict, char message[TOW_TEXT_BYTES]);
+    tow_status (*check)(struct tow__deferred_error *deferred_error, char message[TOW_TEXT_BYTES]);
     /* Runs once, last, under the same rules as tow_buffer_free(): no driver call, and only leaf locks. */
-    void (*drop)(struct tow__verdict *verdict);
+    void (*drop)(struct tow__deferred_error *deferred_error);
 
     /* The rest is private to src/order/. */
     atomic_uint references;
     tow__ledger *ledger; /* of the bytes that it is about; null if none */
     tow__region region;
-} tow__verdict;
+} tow__deferred_error;
 
 /* Private: one entry of a ledger that an operation holds open. */
 typedef struct tow__claim {
@@ -93,11 +94,11 @@ tow_status tow__operation_prepare(tow__operation *operation, tow_stream *stream)
 tow_status tow__operation_begin(tow__operation *operation, const tow__use *uses, size_t count,
                                 uint32_t flags);
 
-/* Has `verdict` checked when the operation's work is complete; attach it before queueing that work. A failure
- * is reported once, by the next host wait for the stream, for a ticket, or for the first use that the stream
- * writes. Only for an operation on a stream. On failure `drop` does not run; otherwise it does, even if the
- * operation is abandoned. */
-tow_status tow__operation_attach(tow__operation *operation, tow__verdict *verdict);
+/* Has `deferred_error` checked when the operation's work is complete; attach it before queueing that work. A
+ * failure is reported once, by the next host wait for the stream, for a ticket, or for the first use that the
+ * stream writes. Only for an operation on a stream. On failure `drop` does not run; otherwise it does, even
+ * if the operation is abandoned. */
+tow_status tow__operation_attach(tow__operation *operation, tow__deferred_error *deferred_error);
 
 /* Records one mark for all the uses, and ends the operation even if it fails: the bytes then stay unusable
  * until the stream is seen to have finished. Call it whenever any work may have been queued, also after an
@@ -107,8 +108,8 @@ tow_status tow__operation_end(tow__operation *operation, tow__mark *out_mark);
 /* Ends an operation that queued nothing. */
 void tow__operation_abandon(tow__operation *operation);
 
-/* For footprints: attaches a verdict that an operation of their capture had. */
-tow_status tow__operation_attach_again(tow__operation *operation, tow__verdict *verdict);
+/* For footprints: attaches a deferred error that an operation of their capture had. */
+tow_status tow__operation_attach_again(tow__operation *operation, tow__deferred_error *deferred_error);
 
 /* For exports: until its end, the operation blocks nobody, and whoever conflicts with it waits for all that
  * its stream has been given by then. */

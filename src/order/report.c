@@ -4,29 +4,20 @@
 #include "base/heap.h"
 #include "order/timeline.h"
 
-/* Failures that a stream, or a ledger, keeps for a caller who never asks. Later ones are dropped. */
-#define MOST_FAILURES 64
-
-enum {
-    PENDING,
-    FAILED,
-    SPENT /* clean, taken, or never to be checked */
-};
-
-void tow__verdict_release(tow__verdict *verdict) {
-    if (atomic_fetch_sub_explicit(&verdict->references, 1, memory_order_acq_rel) == 1)
-        verdict->drop(verdict);
+void tow__deferred_error_release(tow__deferred_error *deferred_error) {
+    if (atomic_fetch_sub_explicit(&deferred_error->references, 1, memory_order_acq_rel) == 1)
+        deferred_error->drop(deferred_error);
 }
 
-tow_status tow__report_create(tow__verdict *verdict, tow__report **out_report) {
+tow_status tow__report_create(tow__deferred_error *deferred_error, tow__report **out_report) {
     tow__report *report = tow__heap_allocate(1, sizeof *report);
     if (!report)
         return TOW_ERROR_OUT_OF_MEMORY;
     atomic_init(&report->references, 1);
-    atomic_init(&report->state, PENDING);
-    atomic_fetch_add_explicit(&verdict->references, 1, memory_order_relaxed);
-    report->verdict = verdict;
-    report->region = verdict->region;
+    atomic_init(&report->state, TOW__REPORT_PENDING);
+    atomic_fetch_add_explicit(&deferred_error->references, 1, memory_order_relaxed);
+    report->deferred_error = deferred_error;
+    report->region = deferred_error->region;
     *out_report = report;
     return TOW_OK;
 }
@@ -34,14 +25,14 @@ tow_status tow__report_create(tow__verdict *verdict, tow__report **out_report) {
 void tow__report_release(tow__report *report) {
     if (atomic_fetch_sub_explicit(&report->references, 1, memory_order_acq_rel) != 1)
         return;
-    if (report->verdict)
-        tow__verdict_release(report->verdict);
+    if (report->deferred_error)
+        tow__deferred_error_release(report->deferred_error);
     tow__heap_free(report);
 }
 
-static tow_status take(tow__report *report) {
-    int expected = FAILED;
-    if (!atomic_compare_exchange_strong(&report->state, &expected, SPENT))
+tow_status tow__report_take(tow__report *report) {
+    int expected = TOW__REPORT_FAILED;
+    if (!atomic_compare_exchange_strong(&report->state, &expected, TOW__REPORT_SPENT))
         return TOW_OK;
     return tow__fail(report->status, "%s", report->message);
 }
@@ -54,7 +45,7 @@ static tow__report **prune_failures(tow__timeline *timeline, uint32_t *out_count
     *out_count = 0;
     while (*link) {
         tow__report *report = *link;
-        if (report->state == FAILED) {
+        if (report->state == TOW__REPORT_FAILED) {
             link = &report->next;
             ++*out_count;
         } else {
@@ -66,18 +57,18 @@ static tow__report **prune_failures(tow__timeline *timeline, uint32_t *out_count
 }
 
 static void conclude(tow__report *report, int state) {
-    tow__verdict_release(report->verdict);
-    report->verdict = NULL;
+    tow__deferred_error_release(report->deferred_error);
+    report->deferred_error = NULL;
     report->state = state;
 }
 
 static void settle(tow__timeline *timeline, tow__report *report) {
-    report->status = report->verdict->check(report->verdict, report->message);
-    conclude(report, report->status == TOW_OK ? SPENT : FAILED);
+    report->status = report->deferred_error->check(report->deferred_error, report->message);
+    conclude(report, report->status == TOW_OK ? TOW__REPORT_SPENT : TOW__REPORT_FAILED);
     if (report->status != TOW_OK) {
         uint32_t count;
         tow__report **end = prune_failures(timeline, &count);
-        if (count < MOST_FAILURES) {
+        if (count < TOW__MOST_FAILURES) {
             report->next = NULL;
             *end = report;
             return;
@@ -114,7 +105,7 @@ void tow__reports_discard(tow__timeline *timeline) {
     while (timeline->awaiting) {
         tow__report *report = timeline->awaiting;
         timeline->awaiting = report->next;
-        conclude(report, SPENT);
+        conclude(report, TOW__REPORT_SPENT);
         tow__report_release(report);
     }
     while (timeline->failed) {
@@ -139,62 +130,7 @@ tow_status tow__mark_report(tow__mark mark) {
     tow__lock_acquire(&mark.timeline->lock);
     for (tow__report *report = mark.timeline->failed; report && status == TOW_OK; report = report->next)
         if (report->mark.number <= mark.number)
-            status = take(report);
+            status = tow__report_take(report);
     tow__lock_release(&mark.timeline->lock);
-    return status;
-}
-
-/* ---- By ledger --------------------------------------------------------------------------------------- */
-
-static void append(tow__report_list *list, tow__report *report) {
-    report->next_in_ledger = NULL;
-    *(list->first ? &list->last->next_in_ledger : &list->first) = report;
-    list->last = report;
-    list->count++;
-}
-
-void tow__report_list_forget(tow__report_list *list, uint64_t begin, uint64_t end) {
-    tow__report *next = list->first;
-    uint32_t failures = 0;
-    *list = (tow__report_list){0};
-    while (next) {
-        tow__report *report = next;
-        next = report->next_in_ledger;
-        int state = report->state;
-        bool forgotten = report->region.begin < end && begin < report->region.end;
-        if (forgotten || state == SPENT || (state == FAILED && ++failures > MOST_FAILURES))
-            tow__report_release(report);
-        else
-            append(list, report);
-    }
-    list->prune_at = 2 * list->count + 4;
-}
-
-void tow__report_list_add(tow__report_list *list, tow__report *report) {
-    if (list->count >= list->prune_at)
-        tow__report_list_forget(list, 0, 0);
-    atomic_fetch_add_explicit(&report->references, 1, memory_order_relaxed);
-    append(list, report);
-}
-
-void tow__report_list_join(tow__report_list *list, tow__report_list *from) {
-    for (tow__report *report = from->first, *next; report; report = next) {
-        next = report->next_in_ledger;
-        append(list, report);
-    }
-    *from = (tow__report_list){0};
-}
-
-tow_status tow__report_list_take(tow__report_list *list, const tow__region *region) {
-    tow_status status = TOW_OK;
-    for (tow__report *report = list->first; report && status == TOW_OK; report = report->next_in_ledger) {
-        if (report->state == SPENT || !tow__region_may_overlap(&report->region, region))
-            continue;
-        /* The host may have waited only for a later writer, on another stream. If the poll fails, the report
-         * stays for the next wait. */
-        (void)tow__mark_poll(report->mark);
-        status = take(report);
-    }
-    tow__report_list_forget(list, 0, 0);
     return status;
 }

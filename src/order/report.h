@@ -1,40 +1,51 @@
-/* A report is one run of a verdict. Its timeline and the ledger of the bytes that it is about both list it,
- * so it outlives its mark, and whichever is asked first gives it. */
+/* A report is the outcome of one check for a deferred error. Its timeline and the ledger of the bytes that it
+ * is about both list it, so it outlives its mark, and whichever is asked first gives it. */
 #ifndef TOW_ORDER_REPORT_H
 #define TOW_ORDER_REPORT_H
 
+#include "base/list.h"
 #include "order/operation.h"
+
+/* The failures that a stream, or a ledger, keeps for a caller who never asks. Later ones are dropped. */
+#define TOW__MOST_FAILURES 64
+
+enum {
+    TOW__REPORT_PENDING,
+    TOW__REPORT_FAILED,
+    TOW__REPORT_SPENT, /* clean, taken, or never to be checked */
+};
 
 typedef struct tow__report {
     atomic_uint references;
     atomic_int state;
-    tow__verdict *verdict; /* until it has been checked */
+    tow__deferred_error *deferred_error; /* until it has been checked */
     tow__mark mark;
     tow__region region;
     struct tow__report *next; /* in its operation, then in its timeline */
-    struct tow__report *next_in_ledger;
+    tow__link in_ledger;
     tow_status status;
     char message[TOW_TEXT_BYTES];
 } tow__report;
 
 /* The reports about one ledger's bytes, oldest first. Under that ledger's lock. */
 typedef struct tow__report_list {
-    tow__report *first;
-    tow__report *last;
-    uint32_t count;
-    uint32_t prune_at;
+    tow__list all;
+    size_t prune_at;
 } tow__report_list;
 
-void tow__verdict_release(tow__verdict *verdict);
+void tow__deferred_error_release(tow__deferred_error *deferred_error);
 
-/* Retains the verdict. */
-tow_status tow__report_create(tow__verdict *verdict, tow__report **out_report);
+/* Retains the deferred error. */
+tow_status tow__report_create(tow__deferred_error *deferred_error, tow__report **out_report);
 void tow__report_release(tow__report *report);
+
+/* Fails with the report's error if it has one that nobody has taken. */
+tow_status tow__report_take(tow__report *report);
 
 /* Hands the caller's reference to the timeline of `mark`. */
 void tow__report_submit(tow__report *report, tow__mark mark);
 
-/* Both under the timeline's `lock`: checks the verdicts up to `number`; forgets every report. */
+/* Both under the timeline's `lock`: checks the deferred errors up to `number`; forgets every report. */
 void tow__reports_settle(tow__timeline *timeline, uint64_t number);
 void tow__reports_discard(tow__timeline *timeline);
 

@@ -42,7 +42,8 @@ void tow__group_collect(tow__group *group);
 bool tow__group_is_capturing(tow__group *group, tow__device *device);
 
 /* A stream keeps its device open. */
-tow_status tow__stream_create(tow__group *group, tow__device *device, tow_stream **out_stream);
+tow_status tow__stream_create(tow__group *group, tow__device *device, int32_t priority,
+                              tow_stream **out_stream);
 tow_status tow__stream_wrap(tow__group *group, tow__device *device, void *native, tow_stream **out_stream);
 void tow__stream_retain(tow_stream *stream);
 void tow__stream_release(tow_stream *stream); /* does not wait */
@@ -63,8 +64,8 @@ tow_status tow__stream_follow(tow_stream *stream, tow__mark mark);
 /* Marks `leader` and has `stream`, or the host, follow: a fork or a join. */
 tow_status tow__stream_follow_stream(tow_stream *stream, tow_stream *leader);
 
-/* Blocks until everything queued so far is complete. Takes no verdict's report. TOW_ERROR_CAPTURE, with the
- * capture unharmed, if the stream is in one. */
+/* Blocks until everything queued so far is complete. Takes no deferred error's report. TOW_ERROR_CAPTURE,
+ * with the capture unharmed, if the stream is in one. */
 tow_status tow__stream_synchronize(tow_stream *stream);
 
 /* The same, and then takes the oldest report on the stream. */

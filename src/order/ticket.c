@@ -23,7 +23,7 @@ void tow__ticket_set(tow_ticket *ticket, tow_stream *stream, tow__mark mark) {
         return;
     ticket->group = stream->group;
     tow__group_retain(ticket->group);
-    if (mark.timeline && tow__shelf_retain(mark.timeline))
+    if (mark.timeline && tow__timeline_table_retain(mark.timeline))
         ticket->mark = mark;
 }
 
@@ -51,7 +51,7 @@ tow_runtime *tow__ticket_runtime(const tow_ticket *ticket) {
 void tow__ticket_free(tow_ticket *ticket) {
     if (ticket->group) {
         if (ticket->mark.timeline && !tow__group_is_inherited(ticket->group))
-            tow__shelf_release(ticket->mark.timeline);
+            tow__timeline_table_release(ticket->mark.timeline);
         tow__group_release(ticket->group);
     }
     tow__heap_free(ticket);

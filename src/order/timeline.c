@@ -1,6 +1,8 @@
 #include "order/timeline.h"
 
+#include "base/assert.h"
 #include "base/heap.h"
+#include "base/interrupt.h"
 #include "base/log.h"
 #include "order/report.h"
 #include "order/tree.h"
@@ -51,12 +53,24 @@ static void release_event(shared_event *shared) {
     tow__heap_free(shared);
 }
 
-static tow__slot *slot_at(const tow__timeline *timeline, uint32_t position) {
+static tow__ring_entry *slot_at(const tow__timeline *timeline, uint32_t position) {
     return &timeline->ring[position & (timeline->capacity - 1)];
 }
 
+void tow__timeline_validate(const tow__timeline *timeline) {
+    uint64_t number = timeline->completed;
+    TOW__VERIFY((timeline->capacity & (timeline->capacity - 1)) == 0 && timeline->capacity <= MOST_CAPACITY);
+    TOW__VERIFY(timeline->tail - timeline->head <= timeline->capacity && number <= timeline->issued);
+    for (uint32_t position = timeline->head; position != timeline->tail; position++) {
+        const tow__ring_entry *slot = slot_at(timeline, position);
+        TOW__VERIFY(number < slot->number && slot->number <= timeline->issued);
+        TOW__VERIFY(slot->event && slot->event->references > 0);
+        number = slot->number;
+    }
+}
+
 /* The first slot that completes no earlier than `number`, or null. Under `lock`. */
-static tow__slot *find_slot(tow__timeline *timeline, uint64_t number) {
+static tow__ring_entry *find_slot(tow__timeline *timeline, uint64_t number) {
     uint32_t low = atomic_load_explicit(&timeline->head, memory_order_relaxed);
     uint32_t tail = atomic_load_explicit(&timeline->tail, memory_order_acquire);
     uint32_t high = tail;
@@ -74,7 +88,7 @@ static tow__slot *find_slot(tow__timeline *timeline, uint64_t number) {
 static void advance(tow__timeline *timeline, uint64_t number) {
     if (number <= atomic_load_explicit(&timeline->completed, memory_order_relaxed))
         return;
-    /* Verdicts come first, so that whoever sees the mark complete also finds its report. */
+    /* Deferred errors come first, so that whoever sees the mark complete also finds its report. */
     if (timeline->awaiting)
         tow__reports_settle(timeline, number);
     uint32_t head = atomic_load_explicit(&timeline->head, memory_order_relaxed);
@@ -86,7 +100,7 @@ static void advance(tow__timeline *timeline, uint64_t number) {
 }
 
 /* Under `lock`. */
-static tow_status query_slot(tow__timeline *timeline, const tow__slot *slot) {
+static tow_status query_slot(tow__timeline *timeline, const tow__ring_entry *slot) {
     TOW__TRY(tow__event_query(&slot->event->event));
     advance(timeline, slot->number);
     return TOW_OK;
@@ -106,7 +120,7 @@ void tow__mark_set_complete(tow__mark mark) {
 static void thin(tow__timeline *timeline) {
     uint32_t head = timeline->head;
     for (uint32_t kept = 0; kept < timeline->capacity / 2; kept++) {
-        tow__slot later = *slot_at(timeline, head + 2 * kept + 1);
+        tow__ring_entry later = *slot_at(timeline, head + 2 * kept + 1);
         *slot_at(timeline, head + 2 * kept + 1) = *slot_at(timeline, head + kept);
         *slot_at(timeline, head + kept) = later;
     }
@@ -115,7 +129,7 @@ static void thin(tow__timeline *timeline) {
 
 static tow_status grow(tow__timeline *timeline) {
     uint32_t capacity = timeline->capacity ? 2 * timeline->capacity : FIRST_CAPACITY;
-    tow__slot *ring = tow__heap_allocate_zero(capacity, sizeof *ring);
+    tow__ring_entry *ring = tow__heap_allocate_zero(capacity, sizeof *ring);
     if (!ring)
         return TOW_ERROR_OUT_OF_MEMORY;
     for (uint32_t i = 0; i < timeline->capacity; i++)
@@ -143,7 +157,8 @@ static void poll_oldest(tow__timeline *timeline, uint32_t count) {
     }
 }
 
-/* Whether a crowd of other rings has come round since this one was last full. */
+/* Whether other streams have recorded so many events since this ring was last full that its own have left the
+ * CPU's cache. */
 static bool is_among_crowd(tow__timeline *timeline) {
     static _Atomic uint64_t turnover; /* the sum of the capacities of all the rings that were found full */
     uint64_t before = atomic_fetch_add_explicit(&turnover, timeline->capacity, memory_order_relaxed);
@@ -178,6 +193,7 @@ static tow_status make_room(tow__timeline *timeline) {
         else
             thin(timeline);
     }
+    TOW__VALIDATE(tow__timeline_validate(timeline));
     tow__lock_release(&timeline->lock);
     return status;
 }
@@ -186,14 +202,17 @@ static tow_status record_event(tow__timeline *timeline, uint64_t number) {
     if (is_full(timeline))
         TOW__TRY(make_room(timeline));
     uint32_t tail = atomic_load_explicit(&timeline->tail, memory_order_relaxed);
-    tow__slot *slot = slot_at(timeline, tail);
+    tow__ring_entry *slot = slot_at(timeline, tail);
     if (slot->event && atomic_load_explicit(&slot->event->references, memory_order_acquire) > 1) {
         release_event(slot->event);
         slot->event = NULL;
     }
     if (!slot->event)
         TOW__TRY(create_event(timeline->queue.device, &slot->event));
-    TOW__TRY(tow__event_record(&slot->event->event, &timeline->queue));
+    if (!timeline->capture_id && tow__relay_is_needed(&timeline->queue))
+        TOW__TRY(tow__relay_record(&timeline->relay, &slot->event->event, &timeline->queue));
+    else
+        TOW__TRY(tow__event_record(&slot->event->event, &timeline->queue));
     slot->number = number;
     atomic_store_explicit(&timeline->tail, tail + 1, memory_order_release);
     return TOW_OK;
@@ -278,7 +297,7 @@ static tow_status try_hold(tow__mark mark, stand_in *held) {
     *held = (stand_in){0};
     tow__lock_acquire(&timeline->lock);
     bool pending = !tow__mark_reached(mark);
-    tow__slot *slot = pending ? find_slot(timeline, mark.number) : NULL;
+    tow__ring_entry *slot = pending ? find_slot(timeline, mark.number) : NULL;
     if (slot) {
         atomic_fetch_add_explicit(&slot->event->references, 1, memory_order_relaxed);
         *held = (stand_in){slot->event, {timeline, slot->number}, timeline->queue.id, timeline->capture_id};
@@ -319,16 +338,23 @@ static tow_status conclude(const stand_in *held, tow_status answer) {
     return answer;
 }
 
-bool tow__mark_is_complete(tow__mark mark) {
-    return tow__mark_reached(mark);
-}
-
 tow_status tow__mark_poll(tow__mark mark) {
     stand_in held;
     if (tow__mark_reached(mark))
         return TOW_OK;
     TOW__TRY(hold_for_host(mark, &held));
     return held.event ? conclude(&held, tow__event_query(&held.event->event)) : TOW_OK;
+}
+
+static tow_status wait_for_event(const tow__event *event) {
+    if (!tow__interrupt_is_set())
+        return tow__event_synchronize(event);
+    for (bool eager = true;; eager = false) {
+        tow_status status = tow__event_wait_for(event, TOW__INTERRUPT_NANOSECONDS, eager);
+        if (status != TOW_BUSY)
+            return status;
+        TOW__TRY(tow__interrupt_check());
+    }
 }
 
 tow_status tow__mark_wait(tow__mark mark) {
@@ -340,11 +366,11 @@ tow_status tow__mark_wait(tow__mark mark) {
         return TOW_OK;
     tow__log(TOW__LOG_WAITS, "the host waits for mark %" PRIu64 " of stream %" PRIu64 " on device %d",
              held.mark.number, held.stream_id, held.event->event.device->ordinal);
-    return conclude(&held, tow__event_synchronize(&held.event->event));
+    return conclude(&held, wait_for_event(&held.event->event));
 }
 
 static tow__mark *followed_slot(tow__timeline *timeline, tow__mark mark) {
-    return &timeline->followed[tow__scramble((uintptr_t)mark.timeline) % TOW__FOLLOWED_SLOTS];
+    return &timeline->followed[tow__hash((uintptr_t)mark.timeline) % TOW__FOLLOWED_SLOTS];
 }
 
 bool tow__timeline_is_after(tow__timeline *timeline, tow__mark mark) {
@@ -422,6 +448,7 @@ static void unlock_both(tow__timeline *timeline) {
 void tow__timeline_start(tow__timeline *timeline, const tow__queue *queue, uint64_t capture_id) {
     lock_both(timeline);
     timeline->queue = *queue;
+    timeline->device = queue->device;
     timeline->capture_id = capture_id;
     timeline->durable =
         !capture_id && (queue->native == TOW_NATIVE_LEGACY || queue->native == TOW_NATIVE_PER_THREAD);
@@ -438,8 +465,11 @@ void tow__timeline_set_durable(tow__timeline *timeline, bool durable) {
 
 void tow__timeline_retire(tow__timeline *timeline) {
     lock_both(timeline);
+    TOW__VALIDATE(tow__timeline_validate(timeline));
     tow__reports_discard(timeline);
     advance(timeline, timeline->issued);
+    tow__relay_give_back(timeline->relay);
+    timeline->relay = NULL;
     for (uint32_t i = 0; i < timeline->capacity; i++)
         release_event(timeline->ring[i].event);
     tow__heap_free(timeline->ring);

@@ -3,12 +3,13 @@
  * Marks complete in order, so one number says which have. Timelines are recycled but never freed, and their
  * numbers never restart: that is why a mark needs no reference count.
  *
- * Locks are taken in this order: the ledgers' table, a ledger or a group, a shelf of timelines,
+ * Locks are taken in this order: the ledgers' table, a ledger or a group, a shard of timelines,
  * `record_lock`, `lock`. */
 #ifndef TOW_ORDER_TIMELINE_H
 #define TOW_ORDER_TIMELINE_H
 
 #include "backend/backend.h"
+#include "backend/relay.h"
 #include "base/lock.h"
 #include "order/mark.h"
 
@@ -16,10 +17,10 @@
 
 #define TOW__FOLLOWED_SLOTS 16
 
-typedef struct tow__slot {
+typedef struct tow__ring_entry {
     uint64_t number;
     struct tow__shared_event *event; /* stays in a vacant slot, to be recorded again */
-} tow__slot;
+} tow__ring_entry;
 
 struct tow__timeline {
     _Atomic uint64_t completed; /* written under `lock` */
@@ -31,7 +32,7 @@ struct tow__timeline {
 
     /* Pending marks, oldest first. Recording moves `tail`, completion moves `head`; the rest of the ring's
      * shape changes only under both locks. A number with no slot is stood in for by the next that has one. */
-    tow__slot *ring;
+    tow__ring_entry *ring;
     uint32_t capacity;
     atomic_uint head;
     atomic_uint tail;
@@ -40,9 +41,11 @@ struct tow__timeline {
     tow__queue queue;
     uint64_t capture_id; /* if not 0, its events stand for nodes of a graph, and never complete */
     bool durable; /* `queue` may be used at any time: it is a default stream, or ours and not yet destroyed */
+    tow__relay *relay; /* under `record_lock`; if set, the events are recorded through it */
 
     /* A record seldom reads anything from here on, so it touches two cache lines. */
     tow__lock lock;
+    _Atomic(const tow__device *) device; /* that of `queue`, for those who hold no lock */
 
     /* Under `lock`. */
     uint64_t turnover_seen;                  /* when its ring was last full */
@@ -51,11 +54,11 @@ struct tow__timeline {
     struct tow__report *last_awaiting;
     struct tow__report *failed;
 
-    /* Under the lock of its shelf (see shelf.h), which never changes. */
-    uint32_t shelf;
+    /* Under the lock of its shard (see timeline_table.h), which never changes. */
+    uint32_t shard;
     uint32_t users;
     struct tow__membership *memberships;
-    tow__timeline *next;
+    tow__timeline *next; /* among the retired ones */
 };
 
 static inline bool tow__mark_reached(tow__mark mark) {
@@ -111,5 +114,9 @@ bool tow__timeline_is_after(tow__timeline *timeline, tow__mark mark);
 
 /* Whether tow__timeline_follow() might block the host. */
 bool tow__timeline_is_foreign(const tow__queue *queue, tow__mark mark);
+
+/* Aborts unless the ring holds pending marks in rising order, each with an event. The caller holds both
+ * locks. */
+void tow__timeline_validate(const tow__timeline *timeline);
 
 #endif

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/process.h"
 #include "order/ledger.h"
-#include "order/shelf.h"
+#include "order/timeline_table.h"
 
 #include <string.h>
 
@@ -14,8 +14,7 @@
 static struct {
     tow__lock lock;
     tow__node *ledgers;
-    tow__ledger *first_orphan; /* ledgers with pending uses and no tracker */
-    tow__ledger *last_orphan;
+    tow__list orphans; /* ledgers with pending uses and no tracker */
 } table;
 
 static void forget_parent(void) {
@@ -32,20 +31,13 @@ static tow__ledger *ledger_of(tow__node *node) {
 
 static void add_orphan(tow__ledger *ledger) {
     ledger->is_orphan = true;
-    ledger->previous_orphan = table.last_orphan;
-    ledger->next_orphan = NULL;
-    *(table.last_orphan ? &table.last_orphan->next_orphan : &table.first_orphan) = ledger;
-    table.last_orphan = ledger;
+    tow__list_append(&table.orphans, &ledger->among_orphans);
 }
 
 static void remove_orphan(tow__ledger *ledger) {
-    if (!ledger->is_orphan)
-        return;
+    if (ledger->is_orphan)
+        tow__list_remove(&table.orphans, &ledger->among_orphans);
     ledger->is_orphan = false;
-    *(ledger->previous_orphan ? &ledger->previous_orphan->next_orphan : &table.first_orphan) =
-        ledger->next_orphan;
-    *(ledger->next_orphan ? &ledger->next_orphan->previous_orphan : &table.last_orphan) =
-        ledger->previous_orphan;
 }
 
 /* Both are out of the table. The shallower joins the deeper, which keeps the chains that trackers follow
@@ -128,8 +120,8 @@ void tow__tracker_detach(tow__tracker *tracker) {
     if (!ledger || ledger->generation != tow__process_generation())
         return;
     tow__lock_acquire(&table.lock);
-    for (int i = 0; i < ORPHANS_PER_DETACH && table.first_orphan; i++) {
-        tow__ledger *orphan = table.first_orphan;
+    for (int i = 0; i < ORPHANS_PER_DETACH && table.orphans.first; i++) {
+        tow__ledger *orphan = TOW__ITEM(table.orphans.first, tow__ledger, among_orphans);
         remove_orphan(orphan);
         destroy_or_orphan(orphan);
     }
@@ -187,20 +179,25 @@ bool tow__tracker_would_wait(tow__tracker *tracker, const tow_stream *stream) {
     if (!stream || stream->timeline)
         return visit_pending(tracker, is_behind, stream ? stream->timeline : NULL) != TOW_OK;
     tow__queue queue = tow__queue_bind(&stream->queue);
-    tow__timeline *timeline = tow__shelf_find(queue.id);
+    tow__timeline *timeline = tow__timeline_table_find(queue.id);
     bool waits = visit_pending(tracker, is_behind, timeline) != TOW_OK;
     if (timeline)
-        tow__shelf_release(timeline);
+        tow__timeline_table_release(timeline);
     return waits;
 }
 
-static tow_status poll_entry(const tow__entry *entry, void *unused) {
-    (void)unused;
-    return tow__entry_is_closed(entry) ? tow__mark_poll(entry->mark) : TOW_BUSY;
+static tow_status poll_entry(const tow__entry *entry, void *dead) {
+    tow_status status = tow__entry_is_closed(entry) ? tow__mark_poll(entry->mark) : TOW_BUSY;
+    if (!tow__status_is_dead(status))
+        return status;
+    *(tow_status *)dead = status;
+    return TOW_OK;
 }
 
 tow_status tow__tracker_poll(tow__tracker *tracker) {
-    return visit_pending(tracker, poll_entry, NULL);
+    tow_status dead = TOW_OK;
+    TOW__TRY(visit_pending(tracker, poll_entry, &dead));
+    return dead;
 }
 
 static tow_status add_mark(const tow__entry *entry, void *marks) {

@@ -55,7 +55,7 @@ tow_status tow__tracker_poll(tow__tracker *tracker);
  * their own owner alive, so they are uses of another wrap. No driver call. */
 tow_status tow__tracker_snapshot(tow__tracker *tracker, tow__marks *marks);
 
-/* Makes `stream`, or the host, wait for those marks. Takes no verdict's report. */
+/* Makes `stream`, or the host, wait for those marks. Takes no deferred error's report. */
 tow_status tow__tracker_wait(tow__tracker *tracker, tow_stream *stream);
 
 #endif

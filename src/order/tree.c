@@ -3,7 +3,7 @@
 #include <stddef.h>
 
 static uint64_t priority(const tow__node *node) {
-    return tow__scramble((uintptr_t)node);
+    return tow__hash((uintptr_t)node);
 }
 
 static int compare(uint64_t begin, uint64_t end, uintptr_t tag, const tow__node *node) {

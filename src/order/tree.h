@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#include "base/table.h"
+
 /* Set the first three before inserting. They sort the nodes, and may repeat. */
 typedef struct tow__node {
     uint64_t begin;
@@ -24,12 +26,5 @@ tow__node *tow__tree_find(tow__node *root, uint64_t begin, uint64_t end, uintptr
 /* The nodes that meet [begin, end), in order. A node may be removed once its successor has been fetched. */
 tow__node *tow__tree_first(tow__node *root, uint64_t begin, uint64_t end);
 tow__node *tow__tree_next(tow__node *node, uint64_t begin, uint64_t end);
-
-/* Spreads the bits of an address or an id, for the tables of this layer. */
-static inline uint64_t tow__scramble(uint64_t value) {
-    value = (value ^ (value >> 31)) * 0x9e3779b97f4a7c15U;
-    value = (value ^ (value >> 29)) * 0xbf58476d1ce4e5b9U;
-    return value ^ (value >> 32);
-}
 
 #endif

@@ -186,6 +186,7 @@ const tow__driver tow__cpu_driver = {
     .record = tow__cpu_record,
     .query_event = tow__cpu_query_event,
     .synchronize_event = tow__cpu_synchronize_event,
+    .wait_for_event = tow__cpu_wait_for_event,
     .allocate = allocate,
     .free = free_listed,
     .allocate_pinned = allocate_pinned,

@@ -7,6 +7,10 @@
 
 #include <string.h>
 
+/* Like a GPU's driver, a stream makes its caller wait once it is this far behind. A queued copy holds up to 5
+ * KiB. */
+#define MOST_QUEUED_TASKS 4096
+
 typedef struct task {
     struct task *next;
     uint64_t serial;                  /* rises through all streams */
@@ -22,6 +26,7 @@ struct tow__cpu_stream {
     uint32_t references;
     uint32_t generation;
     uint32_t waiting_hosts;
+    size_t queued_tasks;
     task *first; /* stays here until it has finished */
     task *last;
     tow__cpu_stream *followers;
@@ -186,6 +191,7 @@ static void run_stream(tow__cpu_stream *stream) {
             return;
         }
         stream->first = current->next;
+        stream->queued_tasks--;
         tow__cpu_stream_release(current->awaited.stream);
         tow__heap_free(current);
         wake_followers(stream);
@@ -246,6 +252,7 @@ static bool append(tow__cpu_stream *stream, task *added) {
     added->serial = ++scheduler.latest_serial;
     *(was_idle ? &stream->first : &stream->last->next) = added;
     stream->last = added;
+    stream->queued_tasks++;
     if (was_idle)
         join_busy_list(stream);
     return was_idle;
@@ -281,15 +288,35 @@ tow__code tow__cpu_stream_follow(tow__cpu_stream *stream, tow__cpu_point point) 
     return TOW__CPU_SUCCESS;
 }
 
-void tow__cpu_point_await(tow__cpu_point point) {
+bool tow__cpu_point_await_for(tow__cpu_point point, int64_t nanoseconds) {
     if (tow__cpu_point_is_reached(point))
-        return;
+        return true;
+    int64_t began = tow__clock_nanoseconds();
     tow__cpu_stream_retain(point.stream);
     point.stream->waiting_hosts++;
-    while (!tow__cpu_point_is_reached(point))
-        tow__condition_wait(&scheduler.has_progress, &scheduler.lock);
+    for (int64_t left = nanoseconds; !tow__cpu_point_is_reached(point) && left > 0;
+         left = nanoseconds - (tow__clock_nanoseconds() - began)) {
+        if (nanoseconds == INT64_MAX)
+            tow__condition_wait(&scheduler.has_progress, &scheduler.lock);
+        else
+            tow__condition_wait_for(&scheduler.has_progress, &scheduler.lock, left);
+    }
+    bool is_reached = tow__cpu_point_is_reached(point);
     point.stream->waiting_hosts--;
     tow__cpu_stream_release(point.stream);
+    return is_reached;
+}
+
+void tow__cpu_point_await(tow__cpu_point point) {
+    tow__cpu_point_await_for(point, INT64_MAX);
+}
+
+bool tow__cpu_stream_await_room(tow__cpu_stream *stream) {
+    forget_parents_work(stream);
+    if (stream->queued_tasks < MOST_QUEUED_TASKS)
+        return false;
+    tow__cpu_point_await((tow__cpu_point){stream, stream->first->serial});
+    return true;
 }
 
 void tow__cpu_context_await(const void *context) {

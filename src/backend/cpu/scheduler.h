@@ -35,8 +35,13 @@ tow__code tow__cpu_stream_submit(tow__cpu_stream *stream, void (*run)(const void
                                  const void *payload, size_t bytes);
 tow__code tow__cpu_stream_follow(tow__cpu_stream *stream, tow__cpu_point point);
 
-/* These three unlock the scheduler while they wait. */
+/* If the stream's queue is full, waits for its first task and returns true. The stream may be gone by then.
+ */
+bool tow__cpu_stream_await_room(tow__cpu_stream *stream);
+
+/* These, like the one above, unlock the scheduler while they wait. */
 void tow__cpu_point_await(tow__cpu_point point);
+bool tow__cpu_point_await_for(tow__cpu_point point, int64_t nanoseconds); /* false if the time ran out */
 void tow__cpu_context_await(const void *context);
 void tow__cpu_end_idle_threads(void);
 

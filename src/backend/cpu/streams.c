@@ -79,6 +79,14 @@ static tow__code resolve(void *handle, tow__cpu_stream **out_stream) {
     return code;
 }
 
+/* The same for an operation that adds to the stream's queue, which is bounded. */
+static tow__code resolve_with_room(void *handle, tow__cpu_stream **out_stream) {
+    tow__code code = resolve(handle, out_stream);
+    while (code == TOW__CPU_SUCCESS && tow__cpu_stream_await_room(*out_stream))
+        code = resolve(handle, out_stream);
+    return code;
+}
+
 /* ---- Contexts ---------------------------------------------------------------------------------------- */
 
 tow__code tow__cpu_open_context(tow__place *place) {
@@ -129,7 +137,8 @@ tow__code tow__cpu_synchronize(void) {
 
 /* ---- Streams ----------------------------------------------------------------------------------------- */
 
-tow__code tow__cpu_create_stream(void **out_stream) {
+tow__code tow__cpu_create_stream(int32_t priority, void **out_stream) {
+    (void)priority; /* a stream that has work gets a thread at once */
     tow__cpu_lock();
     tow__cpu_stream *stream = tow__cpu_stream_create(current);
     tow__cpu_unlock();
@@ -171,7 +180,7 @@ tow__code tow__cpu_identify_stream(void *stream, uint64_t *out_id) {
 tow__code tow__cpu_submit(void *stream, void (*run)(const void *payload), const void *payload, size_t bytes) {
     tow__cpu_stream *resolved;
     tow__cpu_lock();
-    tow__code code = resolve(stream, &resolved);
+    tow__code code = resolve_with_room(stream, &resolved);
     if (code == TOW__CPU_SUCCESS)
         code = tow__cpu_stream_submit(resolved, run, payload, bytes);
     tow__cpu_unlock();
@@ -230,7 +239,7 @@ tow__code tow__cpu_record(void *event, void *stream) {
 tow__code tow__cpu_wait(void *stream, void *event) {
     tow__cpu_stream *resolved;
     tow__cpu_lock();
-    tow__code code = resolve(stream, &resolved);
+    tow__code code = resolve_with_room(stream, &resolved);
     if (code == TOW__CPU_SUCCESS)
         code = tow__cpu_stream_follow(resolved, *(tow__cpu_point *)event);
     tow__cpu_unlock();
@@ -249,4 +258,11 @@ tow__code tow__cpu_synchronize_event(void *event) {
     tow__cpu_point_await(*(tow__cpu_point *)event);
     tow__cpu_unlock();
     return TOW__CPU_SUCCESS;
+}
+
+tow__code tow__cpu_wait_for_event(void *event, int64_t nanoseconds) {
+    tow__cpu_lock();
+    bool is_reached = tow__cpu_point_await_for(*(tow__cpu_point *)event, nanoseconds);
+    tow__cpu_unlock();
+    return is_reached ? TOW__CPU_SUCCESS : TOW__CPU_NOT_READY;
 }

@@ -35,7 +35,7 @@
     X(cuLaunchKernel, CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
       CUstream, void **, void **)                                                                       \
     X(cuLaunchHostFunc, CUstream, CUhostFn, void *)                                                     \
-    X(cuStreamCreate, CUstream *, unsigned)                                                             \
+    X(cuStreamCreateWithPriority, CUstream *, unsigned, int)                                            \
     X(cuStreamDestroy_v2, CUstream)                                                                     \
     X(cuStreamGetCtx, CUstream, CUcontext *)                                                            \
     X(cuStreamGetId, CUstream, unsigned long long *)                                                    \
@@ -76,8 +76,12 @@
     X(cuMemcpyPeerAsync, CUdeviceptr, CUcontext, CUdeviceptr, CUcontext, size_t, CUstream)              \
     X(cuMemcpy2DAsync_v2, const CUDA_MEMCPY2D *, CUstream)
 
+/* Those that only later drivers have. */
+#define TOW__CUDA_OPTIONAL_SYMBOLS(X) X(cuStreamGetGreenCtx, CUstream, CUgreenCtx *)
+
 #define TOW__CUDA_HANDLES(X) \
     X(CUcontext)             \
+    X(CUgreenCtx)            \
     X(CUmodule)              \
     X(CUfunction)            \
     X(CUstream)              \
@@ -167,7 +171,10 @@
     X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)               \
     X(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, 11)            \
     X(CU_POINTER_ATTRIBUTE_RANGE_SIZE, 12)                  \
+    X(CU_POINTER_ATTRIBUTE_ACCESS_FLAGS, 16)                \
     X(CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, 17)              \
+    X(CU_POINTER_ATTRIBUTE_MAPPING_SIZE, 18)                \
+    X(CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, 19)           \
     X(CU_MEM_LOCATION_TYPE_DEVICE, 1)                       \
     X(CU_MEM_ALLOCATION_TYPE_PINNED, 1)                     \
     X(CU_MEM_ACCESS_FLAGS_PROT_NONE, 0)                     \

@@ -25,6 +25,7 @@ typedef tow__cuda_copy_2d CUDA_MEMCPY2D;
 
 typedef struct tow__cuda_api {
     TOW__CUDA_SYMBOLS(TOW__CUDA_DECLARE_SYMBOL)
+    TOW__CUDA_OPTIONAL_SYMBOLS(TOW__CUDA_DECLARE_SYMBOL)
 } tow__cuda_api;
 
 /* Both are complete once tow__cuda_load() has succeeded. */
@@ -38,6 +39,6 @@ tow__outcome tow__cuda_classify(tow__code code);
 void tow__cuda_explain(tow__code code, char *text, size_t capacity);
 tow__code tow__cuda_describe_device(int32_t gpu, tow__device *device);
 tow__code tow__cuda_describe_pointer(const void *address, tow__pointer *pointer, void **out_context);
-tow__code tow__cuda_mapped_access(int32_t gpu, const void *address, tow_access *out_access);
+tow__code tow__cuda_mapped_access(int32_t gpu, const void *address, tow__mapping *out_mapping);
 
 #endif

@@ -3,6 +3,8 @@
 #include "backend/keeper.h"
 #include "kernels/catalog.h"
 
+#include <stdatomic.h>
+
 static CUdeviceptr device_pointer(const void *address) {
     return (uintptr_t)address;
 }
@@ -18,12 +20,24 @@ static tow__code pop_context(void) {
     return tow__cuda.cuCtxPopCurrent_v2(&popped);
 }
 
+/* A primary context keeps its handle for the life of the process. */
+static _Atomic(CUcontext) primaries[TOW_MAX_DEVICES];
+
+static bool is_known_primary(CUcontext context) {
+    for (int gpu = 0; gpu < TOW_MAX_DEVICES; gpu++)
+        if (atomic_load_explicit(&primaries[gpu], memory_order_relaxed) == context)
+            return true;
+    return false;
+}
+
 static tow__code open_context(tow__place *place) {
     CUcontext context = NULL;
     CUdevice device = tow__cuda_devices[place->gpu];
     CUresult code = place->is_own_context ? tow__cuda.cuCtxCreate_v2(&context, 0, device)
                                           : tow__cuda.cuDevicePrimaryCtxRetain(&context, device);
     place->context = context;
+    if (!place->is_own_context)
+        primaries[place->gpu] = context;
     if (code != CUDA_SUCCESS || !place->is_own_context)
         return code;
     /* Creating a context pushes it; destroying it pops it too. */
@@ -45,6 +59,7 @@ static tow__code enter(const tow__place *place, tow__visit *visit) {
         return code;
     code = tow__cuda.cuCtxPushCurrent_v2(place->context);
     visit->has_switched = code == CUDA_SUCCESS;
+    visit->previous_context = is_known_primary(current) ? NULL : current;
     return code;
 }
 
@@ -76,7 +91,7 @@ static tow__code restore_capture(int mode) {
     return tow__cuda.cuThreadExchangeStreamCaptureMode(&mode);
 }
 
-static tow__code query_capture(void *stream, tow__capture *capture) {
+static tow__code query_capture(void *stream, tow__capture_state *capture) {
     CUstreamCaptureStatus status = 0;
     cuuint64_t id = 0;
     CUgraph graph = NULL;
@@ -109,11 +124,13 @@ static tow__code keep_with_graph(void *graph, void (*release)(void *context), vo
 
 /* ---- Kernels ----------------------------------------------------------------------------------------- */
 
-static tow__code load_module(const tow__device *device, void **out_module, char *log, size_t log_capacity) {
+static tow__code load_module(const tow__device *device, tow__module which, void **out_module, char *log,
+                             size_t log_capacity) {
     (void)device;
     CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     void *values[] = {log, (void *)(log_capacity - 1)};
-    return tow__cuda.cuModuleLoadDataEx((CUmodule *)out_module, tow__kernel_ptx, 2, options, values);
+    const char *ptx = which == TOW__MODULE_COPY ? tow__kernel_ptx : tow__convert_ptx;
+    return tow__cuda.cuModuleLoadDataEx((CUmodule *)out_module, ptx, 2, options, values);
 }
 
 static tow__code find_kernel(void *module, const char *name, void **out_kernel) {
@@ -133,8 +150,8 @@ static tow__code launch(void *stream, void *kernel, uint32_t blocks, uint32_t th
 
 /* ---- Streams and events ------------------------------------------------------------------------------ */
 
-static tow__code create_stream(void **out_stream) {
-    return tow__cuda.cuStreamCreate((CUstream *)out_stream, CU_STREAM_NON_BLOCKING);
+static tow__code create_stream(int32_t priority, void **out_stream) {
+    return tow__cuda.cuStreamCreateWithPriority((CUstream *)out_stream, CU_STREAM_NON_BLOCKING, priority);
 }
 
 static tow__code destroy_stream(void *stream) {
@@ -154,14 +171,63 @@ static int32_t gpu_of_context(CUcontext context) {
     return -1;
 }
 
+/* A green context is a share of the primary one, whose kernels and events work on its streams. */
+static bool is_green(void *stream) {
+    CUgreenCtx green = NULL;
+    return tow__cuda.cuStreamGetGreenCtx && tow__cuda.cuStreamGetGreenCtx(stream, &green) == CUDA_SUCCESS &&
+           green;
+}
+
 static tow__code locate_stream(void *stream, int32_t *out_gpu, void **out_context) {
     CUcontext context = NULL, current = NULL;
     CUresult code = tow__cuda.cuStreamGetCtx(stream, &context);
     if (code == CUDA_SUCCESS)
         code = tow__cuda.cuCtxGetCurrent(&current);
-    *out_context = context;
     *out_gpu = code == CUDA_SUCCESS && context != current ? gpu_of_context(context) : -1;
+    *out_context = *out_gpu >= 0 && is_green(stream) ? primaries[*out_gpu] : context;
     return code;
+}
+
+/* Leaves `*out_event` null if the context is of another GPU, or has nothing pending there. */
+static tow__code record_if_busy(CUdevice device, void *stream, CUevent *out_event) {
+    CUdevice current;
+    CUresult code = tow__cuda.cuCtxGetDevice(&current);
+    if (code != CUDA_SUCCESS || current != device)
+        return code;
+    code = tow__cuda.cuStreamQuery(stream);
+    if (code != CUDA_ERROR_NOT_READY)
+        return code;
+    code = tow__cuda.cuEventCreate(out_event, CU_EVENT_DISABLE_TIMING);
+    return code == CUDA_SUCCESS ? tow__cuda.cuEventRecord(*out_event, stream) : code;
+}
+
+static tow__code wait_if_on(CUdevice device, void *stream, CUevent event) {
+    CUdevice current;
+    CUresult code = tow__cuda.cuCtxGetDevice(&current);
+    if (code != CUDA_SUCCESS || current != device)
+        return code;
+    return tow__cuda.cuStreamWaitEvent(stream, event, 0);
+}
+
+static tow__code link_default_streams(const tow__place *place, const tow__visit *visit, void *stream,
+                                      bool inward) {
+    CUdevice device = tow__cuda_devices[place->gpu];
+    CUevent event = NULL;
+    CUresult code = inward ? CUDA_SUCCESS : record_if_busy(device, stream, &event);
+    if (code == CUDA_SUCCESS)
+        code = tow__cuda.cuCtxPushCurrent_v2(visit->previous_context);
+    if (code == CUDA_SUCCESS) {
+        code = inward  ? record_if_busy(device, stream, &event)
+               : event ? wait_if_on(device, stream, event)
+                       : CUDA_SUCCESS;
+        CUresult popped = pop_context();
+        code = code != CUDA_SUCCESS ? code : popped;
+    }
+    if (code == CUDA_SUCCESS && inward && event)
+        code = tow__cuda.cuStreamWaitEvent(stream, event, 0);
+    if (event)
+        tow__cuda.cuEventDestroy_v2(event);
+    return code == CUDA_ERROR_CONTEXT_IS_DESTROYED ? CUDA_SUCCESS : code;
 }
 
 static tow__code stream_id(void *stream, uint64_t *out_id) {
@@ -349,6 +415,7 @@ const tow__driver tow__cuda_driver = {
     .close_context = close_context,
     .enter = enter,
     .leave = leave,
+    .link_default_streams = link_default_streams,
     .relax_capture = relax_capture,
     .restore_capture = restore_capture,
     .query_capture = query_capture,

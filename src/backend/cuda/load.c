@@ -90,11 +90,13 @@ static tow_status started(CUresult code, const char *function) {
 
 #define SYMBOL_SLOT(name, ...) {#name, &tow__cuda.name},
 static const tow__symbol symbols[] = {TOW__CUDA_SYMBOLS(SYMBOL_SLOT)};
+static const tow__symbol optional_symbols[] = {TOW__CUDA_OPTIONAL_SYMBOLS(SYMBOL_SLOT)};
 
 static tow_status start_driver(uint32_t *out_version) {
     void *library;
     TOW__TRY(tow__library_open(library_name, &library));
     const char *missing = tow__symbols_resolve(library, symbols, sizeof symbols / sizeof *symbols);
+    (void)tow__symbols_resolve(library, optional_symbols, sizeof optional_symbols / sizeof *optional_symbols);
 
     /* An old driver lacks symbols too, but its age is the better thing to report. */
     int version = 0;

@@ -10,6 +10,7 @@ typedef struct answers {
     CUdeviceptr base;
     size_t bytes;
     CUmemoryPool pool;
+    unsigned access;
 } answers;
 
 static tow__pointer_kind kind_of(const answers *found) {
@@ -31,9 +32,11 @@ tow__code tow__cuda_describe_pointer(const void *address, tow__pointer *pointer,
         CU_POINTER_ATTRIBUTE_DEVICE_POINTER, CU_POINTER_ATTRIBUTE_IS_MANAGED,
         CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
         CU_POINTER_ATTRIBUTE_RANGE_SIZE,     CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE,
+        CU_POINTER_ATTRIBUTE_ACCESS_FLAGS,
     };
-    void *slots[] = {(void *)&found.context, &found.memory_type, &found.device_address, &found.is_managed,
-                     &found.ordinal,         &found.base,        &found.bytes,          (void *)&found.pool};
+    void *slots[] = {(void *)&found.context, &found.memory_type,  &found.device_address,
+                     &found.is_managed,      &found.ordinal,      &found.base,
+                     &found.bytes,           (void *)&found.pool, &found.access};
     CUresult code =
         tow__cuda.cuPointerGetAttributes(sizeof slots / sizeof *slots, questions, slots, (uintptr_t)address);
 
@@ -46,6 +49,7 @@ tow__code tow__cuda_describe_pointer(const void *address, tow__pointer *pointer,
     pointer->device_address = is_pinned ? (void *)(uintptr_t)found.device_address : (void *)address;
     pointer->base = (void *)(uintptr_t)found.base;
     pointer->bytes = found.bytes;
+    pointer->is_read_only = is_pinned && found.access == CU_MEM_ACCESS_FLAGS_PROT_READ;
     *out_context = found.context;
     return CUDA_SUCCESS;
 }
@@ -67,14 +71,31 @@ static tow__code access_if_graph_owns(int32_t gpu, const void *address, tow_acce
     return code;
 }
 
-tow__code tow__cuda_mapped_access(int32_t gpu, const void *address, tow_access *out_access) {
+static tow__code find_end_of_mapping(const void *address, uint64_t *out_end) {
+    unsigned memory_type = 0;
+    CUdeviceptr base = 0;
+    size_t bytes = 0;
+    CUpointer_attribute questions[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                       CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR,
+                                       CU_POINTER_ATTRIBUTE_MAPPING_SIZE};
+    void *slots[] = {&memory_type, &base, &bytes};
+    CUresult code =
+        tow__cuda.cuPointerGetAttributes(sizeof slots / sizeof *slots, questions, slots, (uintptr_t)address);
+    *out_end = memory_type == 0 ? 0 : base + bytes > (uintptr_t)address ? base + bytes : UINT64_MAX;
+    return code;
+}
+
+tow__code tow__cuda_mapped_access(int32_t gpu, const void *address, tow__mapping *out_mapping) {
+    CUresult code = find_end_of_mapping(address, &out_mapping->end);
+    if (code != CUDA_SUCCESS || out_mapping->end == 0)
+        return code;
     unsigned long long flags = CU_MEM_ACCESS_FLAGS_PROT_NONE;
     CUmemLocation location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = gpu};
-    CUresult code = tow__cuda.cuMemGetAccess(&flags, &location, (uintptr_t)address);
+    code = tow__cuda.cuMemGetAccess(&flags, &location, (uintptr_t)address);
     if (code != CUDA_SUCCESS)
         return code;
     if (flags == CU_MEM_ACCESS_FLAGS_PROT_NONE)
-        return access_if_graph_owns(gpu, address, out_access);
-    *out_access = flags == CU_MEM_ACCESS_FLAGS_PROT_READ ? TOW_READ : TOW_WRITE;
+        return access_if_graph_owns(gpu, address, &out_mapping->access);
+    out_mapping->access = flags == CU_MEM_ACCESS_FLAGS_PROT_READ ? TOW_READ : TOW_WRITE;
     return CUDA_SUCCESS;
 }

@@ -23,7 +23,7 @@
     X(hipModuleUnload, hipModule_t)                                                                          \
     X(hipModuleLaunchKernel, hipFunction_t, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,      \
       unsigned, hipStream_t, void **, void **)                                                               \
-    X(hipStreamCreateWithFlags, hipStream_t *, unsigned)                                                     \
+    X(hipStreamCreateWithPriority, hipStream_t *, unsigned, int)                                             \
     X(hipStreamDestroy, hipStream_t)                                                                         \
     X(hipStreamQuery, hipStream_t)                                                                           \
     X(hipStreamSynchronize, hipStream_t)                                                                     \

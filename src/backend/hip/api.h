@@ -58,6 +58,6 @@ tow__outcome tow__hip_classify(tow__code code);
 void tow__hip_explain(tow__code code, char *text, size_t capacity);
 tow__code tow__hip_describe_device(int32_t gpu, tow__device *device);
 tow__code tow__hip_describe_pointer(const void *address, tow__pointer *pointer, void **out_context);
-tow__code tow__hip_mapped_access(int32_t gpu, const void *address, tow_access *out_access);
+tow__code tow__hip_mapped_access(int32_t gpu, const void *address, tow__mapping *out_mapping);
 
 #endif

@@ -57,13 +57,13 @@ static tow__code restore_capture(int mode) {
     return TOW__HIP(hipThreadExchangeStreamCaptureMode, &mode);
 }
 
-static tow__code query_capture(void *stream, tow__capture *capture) {
+static tow__code query_capture(void *stream, tow__capture_state *capture) {
     hipStreamCaptureStatus status = 0;
     unsigned long long id = 0;
     hipGraph_t graph = NULL;
     hipError_t code =
         TOW__HIP(hipStreamGetCaptureInfo_v2, handle_of(stream), &status, &id, &graph, NULL, NULL);
-    *capture = (tow__capture){
+    *capture = (tow__capture_state){
         .id = status == hipStreamCaptureStatusActive ? id + 1 : 0,
         .is_invalid = status == hipStreamCaptureStatusInvalidated,
         .graph = graph,
@@ -92,7 +92,9 @@ static tow__code keep_with_graph(void *graph, void (*release)(void *context), vo
 
 /* ---- Kernels ----------------------------------------------------------------------------------------- */
 
-static tow__code load_module(const tow__device *device, void **out_module, char *log, size_t log_capacity) {
+static tow__code load_module(const tow__device *device, tow__module which, void **out_module, char *log,
+                             size_t log_capacity) {
+    (void)which;
     (void)log_capacity;
     *log = '\0'; /* nothing is compiled */
     return TOW__HIP(hipModuleLoadData, (hipModule_t *)out_module, tow__hip_code_object(device->architecture));
@@ -116,8 +118,13 @@ static tow__code launch(void *stream, void *kernel, uint32_t blocks, uint32_t th
 
 /* ---- Streams and events ------------------------------------------------------------------------------ */
 
-static tow__code create_stream(void **out_stream) {
-    return TOW__HIP(hipStreamCreateWithFlags, (hipStream_t *)out_stream, hipStreamNonBlocking);
+/* ROCm 6.2 to 7.2, and a runtime that does not give its version. */
+static bool events_read_streams(uint32_t version) {
+    return version == 0 || (version >= 6020 && version <= 7020);
+}
+
+static tow__code create_stream(int32_t priority, void **out_stream) {
+    return TOW__HIP(hipStreamCreateWithPriority, (hipStream_t *)out_stream, hipStreamNonBlocking, priority);
 }
 
 static tow__code destroy_stream(void *stream) {
@@ -255,6 +262,7 @@ static tow__code copy_pitched(void *stream, const tow__pitched_copy *rows) {
 const tow__driver tow__hip_driver = {
     .visible_variable = "HIP_VISIBLE_DEVICES",
     .peer_copy_leaves_stream = true,
+    .events_read_streams = events_read_streams,
     .destroying_stream_waits = true,
     .legacy_stream_is_null = true,
     .may_have_device = tow__hip_may_have_device,

@@ -3,14 +3,19 @@
 #include "backend/hip/api.h"
 
 /* The query is an error for any memory but a mapping. */
-tow__code tow__hip_mapped_access(int32_t gpu, const void *address, tow_access *out_access) {
+tow__code tow__hip_mapped_access(int32_t gpu, const void *address, tow__mapping *out_mapping) {
     unsigned long long flags = hipMemAccessFlagsProtNone;
     hipMemLocation location = {.type = hipMemLocationTypeDevice, .id = gpu};
     hipError_t code = TOW__HIP(hipMemGetAccess, &flags, &location, (void *)address);
     if (code != hipSuccess)
         return code == hipErrorInvalidValue || code == hipErrorNotSupported ? hipSuccess : code;
     if (flags != hipMemAccessFlagsProtNone)
-        *out_access = flags == hipMemAccessFlagsProtRead ? TOW_READ : TOW_WRITE;
+        out_mapping->access = flags == hipMemAccessFlagsProtRead ? TOW_READ : TOW_WRITE;
+    void *base = NULL;
+    size_t bytes = 0;
+    code = TOW__HIP(hipMemGetAddressRange, &base, &bytes, (void *)address);
+    uint64_t end = (uintptr_t)base + bytes;
+    out_mapping->end = code == hipSuccess && end > (uintptr_t)address ? end : UINT64_MAX;
     return hipSuccess;
 }
 
@@ -43,10 +48,10 @@ static tow__code describe_device_memory(const void *address, const hipPointerAtt
         .device = found->device,
         .device_address = (void *)address,
     };
-    tow_access mapping = 0;
+    tow__mapping mapping = {0};
     hipError_t code =
         found->isManaged ? hipSuccess : tow__hip_mapped_access(found->device, address, &mapping);
-    if (code != hipSuccess || !mapping)
+    if (code != hipSuccess || !mapping.end)
         return code == hipSuccess ? find_range(address, pointer) : code;
     /* HIP's range would be one piece of the mapping, and an array may span many. */
     pointer->kind = TOW__POINTER_MAPPED;

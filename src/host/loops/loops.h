@@ -42,13 +42,13 @@ typedef struct tow__pattern {
 } tow__pattern;
 
 /* One call's work: `length` positions of the pattern, for each position on `repeat`. */
-typedef struct tow__block {
+typedef struct tow__loop_work {
     uint64_t dst;
     uint64_t src;
     int64_t length;
     int64_t width; /* of a transpose only */
     tow__axis repeat;
-} tow__block;
+} tow__loop_work;
 
 /* Walks the cache lines of the next tile's source, so that they arrive while this tile is worked on. */
 typedef struct tow__prefetcher {
@@ -81,14 +81,14 @@ static inline __attribute__((always_inline)) void tow__prefetcher_take(tow__pref
 }
 
 /* A loop may write a destination byte twice, with the same value. Each store holds whole aligned items. */
-typedef void tow__loop(const tow__pattern *pattern, const tow__block *block, tow__prefetcher *ahead);
+typedef void tow__loop(const tow__pattern *pattern, const tow__loop_work *block, tow__prefetcher *ahead);
 
 typedef struct tow__loops {
     const char *name;
     tow__loop *strided; /* runs at the pattern's strides */
     tow__loop *listed;  /* runs at its offsets */
     /* The same for offsets in no order, in the cache or not: it fetches the runs ahead of itself. */
-    void (*scattered)(const tow__pattern *pattern, const tow__block *block, bool stream);
+    void (*scattered)(const tow__pattern *pattern, const tow__loop_work *block, bool stream);
     /* Runs of 1, 2, 4 or 8 bytes: item x of the source row at src_offsets[y] becomes item y of the
      * destination row at dst_offsets[x], for y below `length` and x below `width`. Each is a vector's worth
      * or more. */
@@ -96,7 +96,7 @@ typedef struct tow__loops {
     tow__loop *shuffle; /* `length` is the shuffle's positions or more; null where bytes cannot be shuffled */
     tow__loop *splat;   /* one run of 1, 2, 4 or 8 bytes to a dense row of a vector or more */
     /* Dense rows of `length` bytes. With `stream`, whole lines go past the caches. */
-    void (*rows)(const tow__block *block, bool stream, tow__prefetcher *ahead);
+    void (*rows)(const tow__loop_work *block, bool stream, tow__prefetcher *ahead);
     void (*fence)(void); /* makes this thread's streamed lines visible */
 } tow__loops;
 

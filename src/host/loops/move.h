@@ -83,9 +83,9 @@ INLINE void fetch_shared_lines(uint64_t dst, int64_t bytes) {
         __builtin_prefetch((const void *)(dst + bytes), 1);
 }
 
-LOOP void loop_rows(const tow__block *shared, bool stream, tow__prefetcher *shared_ahead) {
+LOOP void loop_rows(const tow__loop_work *shared, bool stream, tow__prefetcher *shared_ahead) {
     /* Copies, here and in every loop, since a store of bytes could change anything that has an address. */
-    const tow__block block = *shared;
+    const tow__loop_work block = *shared;
     tow__prefetcher ahead = *shared_ahead;
     int64_t fetched = 0;
     for (int64_t i = 0; i < block.repeat.extent; i++) {
@@ -104,9 +104,9 @@ typedef enum spacing {
 } spacing;
 
 /* The run is `size` bytes if `exact`, and otherwise more. */
-INLINE void move_runs(const tow__pattern *pattern, const tow__block *shared, spacing kind, int size,
+INLINE void move_runs(const tow__pattern *pattern, const tow__loop_work *shared, spacing kind, int size,
                       bool exact) {
-    const tow__block block = *shared;
+    const tow__loop_work block = *shared;
     const int64_t run = pattern->run;
     const int64_t dst_stride = kind == STRIDED ? pattern->dst_stride : 0;
     const int64_t src_stride = kind == STRIDED ? pattern->src_stride : 0;
@@ -129,14 +129,14 @@ INLINE void move_runs(const tow__pattern *pattern, const tow__block *shared, spa
     }
 }
 
-INLINE void move_runs_from(const tow__pattern *pattern, const tow__block *block, spacing kind, int size) {
+INLINE void move_runs_from(const tow__pattern *pattern, const tow__loop_work *block, spacing kind, int size) {
     if (pattern->run == size)
         move_runs(pattern, block, kind, size, true);
     else
         move_runs(pattern, block, kind, size, false);
 }
 
-INLINE void move_runs_of_any_size(const tow__pattern *pattern, const tow__block *block, spacing kind) {
+INLINE void move_runs_of_any_size(const tow__pattern *pattern, const tow__loop_work *block, spacing kind) {
     if (pattern->run == 1)
         move_runs(pattern, block, kind, 1, true);
     else if (pattern->run < 4)
@@ -153,12 +153,12 @@ INLINE void move_runs_of_any_size(const tow__pattern *pattern, const tow__block 
         move_runs_from(pattern, block, kind, TOW__LINE_BYTES);
 }
 
-LOOP void loop_strided(const tow__pattern *pattern, const tow__block *block, tow__prefetcher *ahead) {
+LOOP void loop_strided(const tow__pattern *pattern, const tow__loop_work *block, tow__prefetcher *ahead) {
     (void)ahead;
     move_runs_of_any_size(pattern, block, STRIDED);
 }
 
-LOOP void loop_listed(const tow__pattern *pattern, const tow__block *block, tow__prefetcher *ahead) {
+LOOP void loop_listed(const tow__pattern *pattern, const tow__loop_work *block, tow__prefetcher *ahead) {
     (void)ahead;
     move_runs_of_any_size(pattern, block, LISTED);
 }
@@ -209,7 +209,7 @@ INLINE void move_long_runs(const tow__pattern *pattern, uint64_t dst, uint64_t s
     }
 }
 
-LOOP void loop_scattered(const tow__pattern *pattern, const tow__block *block, bool stream) {
+LOOP void loop_scattered(const tow__pattern *pattern, const tow__loop_work *block, bool stream) {
     if (pattern->run < TOW__LINE_BYTES) {
         move_runs_of_any_size(pattern, block, SCATTERED);
         return;
@@ -219,8 +219,8 @@ LOOP void loop_scattered(const tow__pattern *pattern, const tow__block *block, b
                        block->src + i * block->repeat.src_stride, block->length, stream);
 }
 
-INLINE void splat_rows(const tow__block *shared, int size) {
-    const tow__block block = *shared;
+INLINE void splat_rows(const tow__loop_work *shared, int size) {
+    const tow__loop_work block = *shared;
     const int64_t last = block.length * size - TOW__VECTOR_BYTES;
     for (int64_t i = 0; i < block.repeat.extent; i++) {
         uint64_t dst = block.dst + i * block.repeat.dst_stride;
@@ -236,7 +236,7 @@ INLINE void splat_rows(const tow__block *shared, int size) {
     }
 }
 
-LOOP void loop_splat(const tow__pattern *pattern, const tow__block *block, tow__prefetcher *ahead) {
+LOOP void loop_splat(const tow__pattern *pattern, const tow__loop_work *block, tow__prefetcher *ahead) {
     (void)ahead;
     if (pattern->run == 1)
         splat_rows(block, 1);

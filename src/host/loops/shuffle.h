@@ -71,7 +71,7 @@ INLINE void shuffle_row(const tow__pattern *pattern, uint64_t dst, uint64_t src,
         shuffle_lanes(&loads, last_dst, 0, last_src, 0);
 }
 
-LOOP void loop_shuffle(const tow__pattern *pattern, const tow__block *block, tow__prefetcher *ahead) {
+LOOP void loop_shuffle(const tow__pattern *pattern, const tow__loop_work *block, tow__prefetcher *ahead) {
     for (int64_t i = 0; i < block->repeat.extent; i++) {
         uint64_t src = block->src + i * block->repeat.src_stride;
         int first_load = 0;

@@ -59,9 +59,9 @@ INLINE void move_squares(uint64_t dst, const int64_t *dst_offsets, uint64_t src,
 }
 
 /* At a ragged edge, the last squares step back over their neighbours. */
-INLINE void transpose_block(const tow__pattern *pattern, const tow__block *shared,
+INLINE void transpose_block(const tow__pattern *pattern, const tow__loop_work *shared,
                             tow__prefetcher *shared_ahead, int size, int across, int down) {
-    const tow__block block = *shared;
+    const tow__loop_work block = *shared;
     tow__prefetcher ahead = *shared_ahead;
     const int64_t step_y = down * TOW__VECTOR_BYTES / size;
     const int64_t step_x = across * TOW__VECTOR_BYTES / size;
@@ -84,7 +84,7 @@ INLINE void transpose_block(const tow__pattern *pattern, const tow__block *share
     *shared_ahead = ahead;
 }
 
-INLINE void transpose_items(const tow__pattern *pattern, const tow__block *block, tow__prefetcher *ahead,
+INLINE void transpose_items(const tow__pattern *pattern, const tow__loop_work *block, tow__prefetcher *ahead,
                             int size) {
     const int64_t two_lanes = 2 * (int64_t)TOW__VECTOR_BYTES;
     if (LANES == 1 || block->width * size < two_lanes)
@@ -95,7 +95,7 @@ INLINE void transpose_items(const tow__pattern *pattern, const tow__block *block
         transpose_block(pattern, block, ahead, size, 2, 2);
 }
 
-LOOP void loop_transpose(const tow__pattern *pattern, const tow__block *block, tow__prefetcher *ahead) {
+LOOP void loop_transpose(const tow__pattern *pattern, const tow__loop_work *block, tow__prefetcher *ahead) {
     if (pattern->run == 1)
         transpose_items(pattern, block, ahead, 1);
     else if (pattern->run == 2)

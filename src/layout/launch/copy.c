@@ -18,8 +18,6 @@ enum {
     REMEMBERED_CHOICES = 64,
 };
 
-static const int16_t row_lengths[] = {64, 128, 192, 256, 384, 512, 1024, 2048};
-
 /* Searching takes several launches' time, and programs repeat their shapes. */
 typedef struct choice {
     uint64_t key;
@@ -53,11 +51,11 @@ static bool fits(const tow__tile_problem *problem, const tow__tile_box *box,
 static bool search(const tow__tile_problem *problem, int64_t capacity, tow__tile_box *out_box,
                    tow__tile_geometry *out_geometry) {
     float best = 0;
-    for (size_t i = 0; i < sizeof row_lengths / sizeof *row_lengths; i++) {
+    for (size_t i = 0; i < sizeof TOW__TILE_ROW_LENGTHS / sizeof *TOW__TILE_ROW_LENGTHS; i++) {
         for (int skew = 0; skew <= 1; skew++) {
             tow__tile_box box;
             tow__tile_geometry geometry;
-            if (!tow__tile_grow(problem, row_lengths[i], capacity, skew, &box, &geometry))
+            if (!tow__tile_grow(problem, TOW__TILE_ROW_LENGTHS[i], capacity, skew, &box, &geometry))
                 break;
             float cost = tow__tile_estimate(problem, &box, &geometry);
             if (best == 0 || cost < best) {
@@ -72,12 +70,11 @@ static bool search(const tow__tile_problem *problem, int64_t capacity, tow__tile
     return best > 0;
 }
 
-static bool launch_tiles(const tow__layout *layout, uint32_t width, int64_t bytes, uint32_t processors,
-                         tow__launch *launch) {
-    bool by_runs = layout->run >= (width == 1 ? LONG_RUN_OF_BYTES : LONG_RUN_UNITS * width);
+uint32_t tow__tiles_plan(const tow__layout *layout, bool by_runs, int64_t bytes, uint32_t processors,
+                         tow__tile_plan *out_plan) {
     tow__tile_problem problem;
-    if (!tow__tile_problem_make(layout, by_runs, &problem))
-        return false;
+    if (processors == 0 || !tow__tile_problem_make(layout, by_runs, &problem))
+        return 0;
     int64_t capacity = TOW__TILE_BYTES;
     while (capacity > SMALLEST_BOX_BYTES && bytes < capacity * BOXES_PER_PROCESSOR * processors)
         capacity /= 2;
@@ -88,17 +85,30 @@ static bool launch_tiles(const tow__layout *layout, uint32_t width, int64_t byte
     tow__tile_geometry geometry;
     bool known = chosen->key == key && fits(&problem, &chosen->box, &geometry);
     if (!known && !search(&problem, capacity, &chosen->box, &geometry))
-        return false;
-    tow__tile_plan plan;
-    uint32_t blocks = tow__tile_plan_make(&problem, &chosen->box, &geometry, &plan);
+        return 0;
+    uint32_t blocks = tow__tile_plan_make(&problem, &chosen->box, &geometry, out_plan);
     if (blocks == 0)
-        return false;
+        return 0;
     if (!known) {
         chosen->key = key;
-        chosen->swizzle_shift = (uint8_t)tow__tile_choose_swizzle(&problem, &plan);
+        chosen->swizzle_shift = (uint8_t)tow__tile_choose_swizzle(&problem, out_plan);
     }
-    tow__tile_set_swizzle(&problem, chosen->swizzle_shift, &plan);
-    tow__launch_shape(launch, problem.kernel, blocks, TOW__TILE_THREADS, sizeof plan);
+    tow__tile_set_swizzle(&problem, chosen->swizzle_shift, out_plan);
+    return blocks;
+}
+
+bool tow__tile_goes_by_runs(int64_t run, uint32_t width) {
+    return run >= (width == 1 ? LONG_RUN_OF_BYTES : LONG_RUN_UNITS * width);
+}
+
+static bool launch_tiles(const tow__layout *layout, uint32_t width, int64_t bytes, uint32_t processors,
+                         tow__launch *launch) {
+    bool by_runs = tow__tile_goes_by_runs(layout->run, width);
+    tow__tile_plan plan;
+    uint32_t blocks = tow__tiles_plan(layout, by_runs, bytes, processors, &plan);
+    if (blocks == 0)
+        return false;
+    tow__launch_shape(launch, tow__tile_kernel(width, by_runs), blocks, TOW__TILE_THREADS, sizeof plan);
     memcpy(launch->argument, &plan, sizeof plan);
     return true;
 }

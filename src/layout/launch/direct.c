@@ -1,5 +1,5 @@
 /* Plans the direct, the indexed and the unaligned kernel. */
-#include "kernels/direct_plan.h"
+#include "kernels/convert_plan.h"
 #include "layout/launch/units.h"
 
 #include <string.h>
@@ -30,6 +30,7 @@ static tow__direct_slot lookup_slot(const tow__lookup *lookup, bool in_destinati
             .limit = lookup->limit,
             .report = report,
             .item_size = size,
+            .skips = lookup->skips,
             .aligned = tow__alignment(lookup->address | (uint64_t)lookup->stride, size) == size,
             .check_only = lookup->check_only != 0,
         }};
@@ -100,10 +101,20 @@ static void plan_indexed_axes(const tow__indexed_layout *layout, uint64_t fault,
     plan->header.indexed_axes = (uint32_t)layout->count;
     tow__direct_slot *slot = &plan->slots[plan->header.plain_axes];
     for (int32_t a = 0; a < layout->count; a++) {
+        const tow__lookup *skipping = layout->axes[a].dst.skips ? &layout->axes[a].dst : &layout->axes[a].src;
+        plan->header.skip = skipping->skips ? skipping->skip : plan->header.skip;
         *slot++ = axis_slot(&layout->axes[a].axis, &plan->header);
         *slot++ = lookup_slot(&layout->axes[a].dst, true);
         *slot++ = lookup_slot(&layout->axes[a].src, false);
     }
+}
+
+size_t tow__direct_plan_units(const tow__indexed_layout *layout, uint64_t fault,
+                              tow__indexed_plan *out_plan) {
+    plan_plain_axes(&layout->inner, (uint32_t)layout->inner.run, out_plan);
+    plan_indexed_axes(layout, fault, out_plan);
+    out_plan->header.is_narrow = is_narrow(out_plan);
+    return bytes_in_use(&out_plan->header);
 }
 
 static void widen_source(tow__unaligned_plan *plan, int64_t extent, int64_t stride) {
@@ -138,13 +149,16 @@ static void launch_unaligned(const tow__indexed_layout *layout, uint32_t dst_wid
 void tow__launch_indexed(const tow__indexed_layout *layout, uint64_t fault, tow__launch *out_launch) {
     const tow__layout *inner = &layout->inner;
     uint64_t dst_bits = dst_bits_of(inner), src_bits = tow__layout_bits(inner);
+    bool may_read_gaps = true;
     for (int32_t a = 0; a < layout->count; a++) {
+        may_read_gaps &= !layout->axes[a].src.spans_buffers;
         dst_bits |= (uint64_t)layout->axes[a].axis.dst_stride;
         src_bits |= (uint64_t)layout->axes[a].axis.src_stride;
     }
     uint32_t width = tow__alignment(dst_bits | src_bits, 16), dst_width = tow__alignment(dst_bits, 16);
     /* Units narrower than the destination's could tear an item that two positions write. */
-    if (width < dst_width || (width < 16 && inner->run >= (int64_t)UNALIGNED_RUN_UNITS * width)) {
+    if (may_read_gaps &&
+        (width < dst_width || (width < 16 && inner->run >= (int64_t)UNALIGNED_RUN_UNITS * width))) {
         launch_unaligned(layout, dst_width, fault, out_launch);
         return;
     }
@@ -154,12 +168,33 @@ void tow__launch_indexed(const tow__indexed_layout *layout, uint64_t fault, tow_
     finish(&plan, out_launch);
 }
 
+/* Where a kernel's argument holds the size of the grid that the kernel loops over; 0 if it does not loop. */
+static size_t place_of_blocks(tow__kernel kernel) {
+    switch (kernel) {
+    case TOW__KERNEL_DIRECT:
+    case TOW__KERNEL_INDEXED:
+        return offsetof(tow__direct_header, blocks);
+    case TOW__KERNEL_UNALIGNED:
+        return offsetof(tow__unaligned_plan, runs.header.blocks);
+    case TOW__KERNEL_FILL:
+        return offsetof(tow__fill_plan, blocks);
+    case TOW__KERNEL_BATCH:
+        return offsetof(tow__batch_plan, blocks);
+    case TOW__KERNEL_COMBINE:
+        return offsetof(tow__combine_plan, blocks);
+    case TOW__KERNEL_CONVERT_ANY:
+    case TOW__KERNEL_CONVERT_ITEMS:
+    case TOW__KERNEL_CONVERT_GROUPS:
+        return offsetof(tow__convert_plan, units) + offsetof(tow__direct_header, blocks);
+    default:
+        return 0;
+    }
+}
+
 void tow__launch_confine(tow__launch *launch, uint32_t blocks) {
-    bool is_unaligned = launch->kernel == TOW__KERNEL_UNALIGNED;
-    if (launch->blocks <= blocks ||
-        (!is_unaligned && launch->kernel != TOW__KERNEL_DIRECT && launch->kernel != TOW__KERNEL_INDEXED))
+    size_t place = place_of_blocks(launch->kernel);
+    if (launch->blocks <= blocks || place == 0)
         return;
-    size_t header = is_unaligned ? offsetof(tow__unaligned_plan, runs) : 0;
-    memcpy(launch->argument + header + offsetof(tow__direct_header, blocks), &blocks, sizeof blocks);
+    memcpy(launch->argument + place, &blocks, sizeof blocks);
     launch->blocks = blocks;
 }

@@ -5,6 +5,7 @@
 #define TOW_LAYOUT_LAUNCH_H
 
 #include "kernels/catalog.h"
+#include "layout/combination.h"
 #include "layout/layout.h"
 
 #include <stdbool.h>
@@ -29,7 +30,7 @@ typedef struct tow__index_fault {
     uint64_t where; /* 0, or position << 8 | axis << 2 | in_destination << 1 | 1 */
 } tow__index_fault;
 
-/* `processors` is the device's count of multiprocessors. */
+/* `processors` is the device's count of multiprocessors, or 0 for a launch that will be confined. */
 void tow__launch_copy(const tow__layout *layout, uint32_t processors, tow__launch *out_launch);
 
 /* Ignores the layout's source. Its run is a whole number of items, of TOW__LAUNCH_FILL_ITEM_BYTES at most. */
@@ -39,7 +40,16 @@ void tow__launch_fill(const tow__layout *layout, const void *item, int64_t item_
 /* `fault` is the device's address of a tow__index_fault, or 0 if the indices are known to be good. */
 void tow__launch_indexed(const tow__indexed_layout *layout, uint64_t fault, tow__launch *out_launch);
 
-/* Makes a copy do with at most this many blocks, if its kernel can. */
+/* The same for an item layout, which may have no indexed axis, and its conversion (see layout.h). The
+ * destination may also be exactly the source: the same address, strides and item size. */
+void tow__launch_convert(const tow__indexed_layout *layout, const tow__conversion *conversion, uint64_t fault,
+                         uint32_t processors, tow__launch *out_launch);
+
+/* Writes the combination's indices to `result`. `fault` is as above. */
+void tow__launch_combine(const tow__combination *combination, uint64_t result, uint64_t fault,
+                         tow__launch *out_launch);
+
+/* Makes a launch do with at most this many blocks. All kernels can, but those that work on tiles. */
 void tow__launch_confine(tow__launch *launch, uint32_t blocks);
 
 /* A batch is a table of pieces, aligned to 16, in memory that the device reaches (pinned will do). Its pieces

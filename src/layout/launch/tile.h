@@ -12,7 +12,6 @@ enum {
 
 /* A layout as one kernel sees it: in units, with the run as an axis of its own. */
 typedef struct tow__tile_problem {
-    tow__kernel kernel;
 
     uint32_t width;
     bool by_runs;
@@ -59,6 +58,13 @@ typedef struct tow__tile_geometry {
     int64_t demand;
 } tow__tile_geometry;
 
+/* Whether runs of this length, in units of `width`, are better off with the kernel for runs. */
+bool tow__tile_goes_by_runs(int64_t run, uint32_t width);
+
+static inline tow__kernel tow__tile_kernel(uint32_t width, bool by_runs) {
+    return by_runs ? TOW__KERNEL_TILE_RUNS : (tow__kernel)(TOW__KERNEL_TILE_1 + __builtin_ctz(width));
+}
+
 /* Returns false if the destination has no contiguous stretch worth building. */
 bool tow__tile_problem_make(const tow__layout *layout, bool by_runs, tow__tile_problem *out_problem);
 
@@ -79,6 +85,40 @@ bool tow__tile_grow(const tow__tile_problem *problem, int64_t row_bytes, int64_t
  * Returns their number. */
 int32_t tow__tile_order_grid(const tow__tile_problem *problem, const tow__tile_box *box, int32_t cut,
                              uint8_t *out_axes);
+
+/* The constants of the estimate; tile_cost.c has their meaning and their values. */
+#define TOW__COST_LIST(X)                                                     \
+    X(MEMORY_BASE)                                                            \
+    X(LOADED_BYTE)                                                            \
+    X(SRC_ROW)                                                                \
+    X(SRC_ROW_ALONE) /* more, if no nearby block continues the row */         \
+    X(UNALIGNED_SRC_ROW)                                                      \
+    X(UNALIGNED_SRC_ROW_ALONE)                                                \
+    X(DST_ROW)                                                                \
+    X(DST_ROW_ALONE)                                                          \
+    X(EDGED_ROW_IN_MEMORY)                                                    \
+    X(EDGED_ROW_IN_CACHE)                                                     \
+    X(GATHERED_UNIT)                                                          \
+    X(BOX)                                                                    \
+    X(EDGE_UNITS) /* of a row, over the unit's width */                       \
+    X(SRC_REACH)  /* the distance, in blocks, at which a row is half alone */ \
+    X(DST_REACH)
+
+#define TOW__COST_CONSTANT(name) TOW__COST_##name,
+enum {
+    TOW__COST_LIST(TOW__COST_CONSTANT) TOW__COST_COUNT
+};
+#undef TOW__COST_CONSTANT
+
+const float *tow__tile_costs(void);
+
+/* The fourth power of the time that these constants give a box in its own order, where a dense copy takes 1.
+ */
+float tow__tile_estimate_with(const float *costs, const tow__tile_problem *problem, const tow__tile_box *box,
+                              const tow__tile_geometry *geometry);
+
+/* The lengths of destination rows that the search tries. */
+static const int16_t TOW__TILE_ROW_LENGTHS[] = {64, 128, 192, 256, 384, 512, 1024, 2048};
 
 /* Sets the box's order to the best one, and returns a number that rises with the estimated time of the copy.
  */

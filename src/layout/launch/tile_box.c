@@ -31,8 +31,6 @@ static void sort_by_source(tow__tile_problem *problem) {
 
 bool tow__tile_problem_make(const tow__layout *layout, bool by_runs, tow__tile_problem *problem) {
     uint32_t width = by_runs ? 1 : tow__alignment(tow__layout_bits(layout), 16);
-    problem->kernel =
-        by_runs ? TOW__KERNEL_TILE_RUNS : (tow__kernel)(TOW__KERNEL_TILE_1 + __builtin_ctz(width));
     problem->width = width;
     problem->by_runs = by_runs;
     problem->dst = layout->dst;

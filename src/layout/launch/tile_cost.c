@@ -3,27 +3,28 @@
  * Three things work side by side, and the slowest sets the pace: the memory, the processors, and the cache's
  * merging of partial sectors. The estimate is the 4-norm of their times. A cost below is in bytes: the bytes
  * that a dense copy would move in as long. They were fitted by least squares to timings of every candidate
- * box of 226 layouts on an H100. */
+ * box of 226 layouts on an H100. bench/fit_tile_cost.c fits them again. */
 #include "layout/launch/tile.h"
 
 #include <stdlib.h>
 
-static const float MEMORY_BASE = 0.987F;
-static const float LOADED_BYTE = 0.018F;
-static const float SRC_ROW = 2.6F;
-static const float SRC_ROW_ALONE = 11.5F; /* more, if no nearby block continues the row */
-static const float UNALIGNED_SRC_ROW = 4.4F;
-static const float UNALIGNED_SRC_ROW_ALONE = 77.0F;
-static const float DST_ROW = 4.7F;
-static const float DST_ROW_ALONE = 6.8F;
-static const float EDGED_ROW_IN_MEMORY = 25.0F;
-static const float EDGED_ROW_IN_CACHE = 100.0F;
-static const float GATHERED_UNIT = 0.38F;
-static const float BOX = 12200.0F;
-static const float EDGE_UNITS = 137.0F; /* of a row, over the unit's width */
-/* The distances, in blocks, at which a row is half alone. */
-static const float SRC_REACH = 1320.0F;
-static const float DST_REACH = 91.0F;
+static const float fitted_costs[TOW__COST_COUNT] = {
+    [TOW__COST_MEMORY_BASE] = 0.987F,
+    [TOW__COST_LOADED_BYTE] = 0.018F,
+    [TOW__COST_SRC_ROW] = 2.6F,
+    [TOW__COST_SRC_ROW_ALONE] = 11.5F,
+    [TOW__COST_UNALIGNED_SRC_ROW] = 4.4F,
+    [TOW__COST_UNALIGNED_SRC_ROW_ALONE] = 77.0F,
+    [TOW__COST_DST_ROW] = 4.7F,
+    [TOW__COST_DST_ROW_ALONE] = 6.8F,
+    [TOW__COST_EDGED_ROW_IN_MEMORY] = 25.0F,
+    [TOW__COST_EDGED_ROW_IN_CACHE] = 100.0F,
+    [TOW__COST_GATHERED_UNIT] = 0.38F,
+    [TOW__COST_BOX] = 12200.0F,
+    [TOW__COST_EDGE_UNITS] = 137.0F,
+    [TOW__COST_SRC_REACH] = 1320.0F,
+    [TOW__COST_DST_REACH] = 91.0F,
+};
 
 /* A box's work for each byte of the copy. */
 typedef struct work {
@@ -76,21 +77,47 @@ static float aloneness(const work *done, const uint8_t *grid, int32_t axis, floa
     return distance / (distance + reach);
 }
 
-static float memory_time(const tow__tile_problem *problem, const tow__tile_box *box,
+static float memory_time(const float *costs, const tow__tile_problem *problem, const tow__tile_box *box,
                          const tow__tile_geometry *geometry, const work *done) {
     uint8_t grid[TOW__TILE_MAX_RANK];
     tow__tile_order_grid(problem, box, geometry->cut, grid);
-    float src_alone = aloneness(done, grid, done->src_next, SRC_REACH);
+    float src_alone = aloneness(done, grid, done->src_next, costs[TOW__COST_SRC_REACH]);
     float unaligned = 1 - (float)geometry->src_alignment / TOW__CACHE_LINE_BYTES;
-    float src_row = LOADED_BYTE * (float)geometry->row_span + SRC_ROW + SRC_ROW_ALONE * src_alone +
-                    unaligned * (UNALIGNED_SRC_ROW + UNALIGNED_SRC_ROW_ALONE * src_alone);
-    float dst_row = DST_ROW + DST_ROW_ALONE * aloneness(done, grid, done->dst_next, DST_REACH);
-    return MEMORY_BASE + done->src_rows * src_row + done->dst_rows * dst_row +
-           done->edged_rows * EDGED_ROW_IN_MEMORY;
+    float src_row = costs[TOW__COST_LOADED_BYTE] * (float)geometry->row_span + costs[TOW__COST_SRC_ROW] +
+                    costs[TOW__COST_SRC_ROW_ALONE] * src_alone +
+                    unaligned * (costs[TOW__COST_UNALIGNED_SRC_ROW] +
+                                 costs[TOW__COST_UNALIGNED_SRC_ROW_ALONE] * src_alone);
+    float dst_row =
+        costs[TOW__COST_DST_ROW] +
+        costs[TOW__COST_DST_ROW_ALONE] * aloneness(done, grid, done->dst_next, costs[TOW__COST_DST_REACH]);
+    return costs[TOW__COST_MEMORY_BASE] + done->src_rows * src_row + done->dst_rows * dst_row +
+           done->edged_rows * costs[TOW__COST_EDGED_ROW_IN_MEMORY];
 }
 
 static float fourth_power(float x) {
     return (x * x) * (x * x);
+}
+
+static float total_time(const float *costs, const tow__tile_problem *problem,
+                        const tow__tile_geometry *geometry, const work *done, float memory) {
+    float gathered = problem->by_runs
+                         ? 0
+                         : done->dst_rows * (float)geometry->dst_row_bytes * costs[TOW__COST_GATHERED_UNIT];
+    float processors = done->boxes * costs[TOW__COST_BOX] +
+                       (gathered + done->edged_rows * costs[TOW__COST_EDGE_UNITS]) / (float)problem->width;
+    return fourth_power(memory) + fourth_power(processors) +
+           fourth_power(done->edged_rows * costs[TOW__COST_EDGED_ROW_IN_CACHE]);
+}
+
+const float *tow__tile_costs(void) {
+    return fitted_costs;
+}
+
+float tow__tile_estimate_with(const float *costs, const tow__tile_problem *problem, const tow__tile_box *box,
+                              const tow__tile_geometry *geometry) {
+    work done;
+    count_work(problem, box, geometry, &done);
+    return total_time(costs, problem, geometry, &done, memory_time(costs, problem, box, geometry, &done));
 }
 
 float tow__tile_estimate(const tow__tile_problem *problem, tow__tile_box *box,
@@ -100,15 +127,12 @@ float tow__tile_estimate(const tow__tile_problem *problem, tow__tile_box *box,
     float memory = 0;
     uint8_t best = 0;
     for (box->order = 0; box->order < (uint8_t)TOW__TILE_ORDER_COUNT; box->order++) {
-        float time = memory_time(problem, box, geometry, &done);
+        float time = memory_time(fitted_costs, problem, box, geometry, &done);
         if (memory == 0 || time < memory) {
             memory = time;
             best = box->order;
         }
     }
     box->order = best;
-    float gathered = problem->by_runs ? 0 : done.dst_rows * (float)geometry->dst_row_bytes * GATHERED_UNIT;
-    float processors = done.boxes * BOX + (gathered + done.edged_rows * EDGE_UNITS) / (float)problem->width;
-    return fourth_power(memory) + fourth_power(processors) +
-           fourth_power(done.edged_rows * EDGED_ROW_IN_CACHE);
+    return total_time(fitted_costs, problem, geometry, &done, memory);
 }

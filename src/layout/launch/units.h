@@ -2,6 +2,8 @@
 #ifndef TOW_LAYOUT_LAUNCH_UNITS_H
 #define TOW_LAYOUT_LAUNCH_UNITS_H
 
+#include "kernels/direct_plan.h"
+#include "kernels/tile_plan.h"
 #include "layout/launch/launch.h"
 
 /* AMD's limit: 2^32 threads in all. A kernel with more to do loops. */
@@ -40,5 +42,13 @@ static inline uint32_t tow__launch_shape(tow__launch *launch, tow__kernel kernel
 /* The direct kernel, for any layout, and the bytes of its unit. */
 uint32_t tow__direct_width(const tow__layout *layout);
 void tow__launch_direct(const tow__layout *layout, tow__launch *out_launch);
+
+/* Plans the units of a direct kernel for a layout whose run is one unit. Returns the bytes of the plan in
+ * use. */
+size_t tow__direct_plan_units(const tow__indexed_layout *layout, uint64_t fault, tow__indexed_plan *out_plan);
+
+/* Plans the tile kernel. Returns its number of blocks, or 0 if tiles do not suit the layout. */
+uint32_t tow__tiles_plan(const tow__layout *layout, bool by_runs, int64_t bytes, uint32_t processors,
+                         tow__tile_plan *out_plan);
 
 #endif
