@@ -87,9 +87,10 @@ static tow_status declare(const block *item, tow_stream *stream,
 
 /* A recorded stream may be another device's, and the library refuses a stream under the wrong one. */
 static tow_status open_user(const block *item, void *native, tow_stream **out_stream) {
-    tow_status status = tpy_lane_open(tpy_lane_at(item->device, native), out_stream);
+    tow_status status = tpy_foreign_stream_open(tpy_foreign_stream_at(item->device, native), out_stream);
     if (status == TOW_ERROR_ARGUMENT)
-        status = tpy_lane_open(tpy_lane_at(tpy_lane_find_device(native), native), out_stream);
+        status = tpy_foreign_stream_open(
+            tpy_foreign_stream_at(tpy_foreign_stream_find_device(native), native), out_stream);
     return status;
 }
 
@@ -97,7 +98,7 @@ static tow_status record_user(const block *item, void *native) {
     tow_stream *stream;
     TPY_TRY(open_user(item, native, &stream));
     tow_status status = declare(item, stream, tow_record);
-    tpy_lane_close(stream);
+    tpy_foreign_stream_close(stream);
     return status;
 }
 
@@ -143,11 +144,11 @@ static tow_status allocate_into(block *item, tow_stream *stream) {
 
 static tow_status prepare(block *item) {
     tow_stream *stream;
-    TPY_TRY(tpy_lane_open((tpy_lane){item->device, item->first_user.native}, &stream));
+    TPY_TRY(tpy_foreign_stream_open((tpy_foreign_stream){item->device, item->first_user.native}, &stream));
     tow_status status = item->buffer ? TOW_OK : allocate_into(item, stream);
     if (status == TOW_OK)
         status = declare(item, stream, tow_wait);
-    tpy_lane_close(stream);
+    tpy_foreign_stream_close(stream);
     return status;
 }
 
@@ -156,7 +157,7 @@ tow_status tpy_allocator_take(size_t bytes, int device, void *stream, void **out
     if (bytes == 0)
         return TOW_OK;
     bytes = bytes > LARGEST_KEPT ? bytes : (bytes + SIZE_STEP - 1) / SIZE_STEP * SIZE_STEP;
-    void *native = tpy_lane_at(device, stream).native;
+    void *native = tpy_foreign_stream_at(device, stream).native;
     block *item = native == TOW_NATIVE_LEGACY ? take_kept(bytes, device) : NULL;
     if (!item) {
         if (!(item = malloc(sizeof *item)))
@@ -216,7 +217,7 @@ void towpath_torch_free(void *address, size_t Py_UNUSED(bytes), int Py_UNUSED(de
 }
 
 void towpath_torch_record_stream(void *address, void *stream) {
-    void *native = tpy_lane_at(0, stream).native;
+    void *native = tpy_foreign_stream_at(0, stream).native;
     pthread_mutex_lock(&lock);
     block **link = find_live(address);
     user *last = *link ? &(*link)->first_user : NULL;

@@ -6,7 +6,7 @@
 
 typedef struct tpy_array {
     PyObject_HEAD tpy_operand operand;
-    tpy_loan interface_loan; /* to whoever read __cuda_array_interface__ */
+    struct tpy_interface_loan *interface_loans; /* to whoever read __cuda_array_interface__ */
 } tpy_array;
 
 extern PyTypeObject *tpy_array_type;
@@ -18,9 +18,18 @@ tpy_array *tpy_array_of(const tpy_operand *operand);
 
 PyObject *tpy_array_allocate(PyObject *module, PyObject *arguments);
 PyObject *tpy_asarray(PyObject *module, PyObject *object);
+PyObject *tpy_pin(PyObject *module, PyObject *object);
 
-/* The same, but it starts no driver to ask whether host memory is pinned. */
-PyObject *tpy_as_source(PyObject *module, PyObject *object);
+/* Gives any array's shape and dtype, without wrapping it. */
+PyObject *tpy_describe(PyObject *module, PyObject *object);
+
+PyObject *tpy_is_on_device(PyObject *module, PyObject *object);
+
+/* An Array of the bytes in a range of a file. */
+PyObject *tpy_array_in_file(PyObject *module, PyObject *arguments);
+
+/* A view from an Array's first item, with the dtype, shape and strides that towpath._views has worked out. */
+PyObject *tpy_array_review(PyObject *module, PyObject *arguments);
 
 /* Views: slicing.c. */
 PyObject *tpy_array_subscript(tpy_array *self, PyObject *key);
@@ -31,6 +40,7 @@ PyObject *tpy_array_transpose(tpy_array *self, PyObject *arguments);
 PyObject *tpy_array_dlpack(tpy_array *self, PyObject *arguments, PyObject *keywords);
 PyObject *tpy_array_dlpack_device(tpy_array *self, PyObject *unused);
 PyObject *tpy_array_cuda_interface(tpy_array *self, void *closure);
+void tpy_array_end_interface_loans(tpy_array *self);
 int tpy_array_get_buffer(tpy_array *self, Py_buffer *buffer, int flags);
 void tpy_array_release_buffer(tpy_array *self, Py_buffer *buffer);
 

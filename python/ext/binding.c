@@ -1,20 +1,55 @@
 #include "binding.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-static _Thread_local PyThreadState *left_state;
+static _Thread_local struct {
+    PyThreadState *state; /* while the thread is outside Python */
+    enum {
+        UNASKED,
+        IS_MAIN,
+        IS_OTHER
+    } role;
+} self;
+
+static void ask_again_in_child(void) {
+    self.role = UNASKED;
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, ask_again_in_child);
+}
+
+/* If a handler raises, as that of Ctrl-C does, the exception stays set for tpy_check(). */
+static int run_signal_handlers(void *Py_UNUSED(context)) {
+    PyEval_RestoreThread(self.state);
+    int failed = !PyErr_Occurred() && PyErr_CheckSignals() != 0;
+    tpy_leave_python(); /* a handler may have called the package, which removes the check */
+    return failed;
+}
 
 void tpy_leave_python(void) {
-    left_state = PyEval_SaveThread();
+    if (self.role == UNASKED)
+        self.role = syscall(SYS_gettid) == getpid() ? IS_MAIN : IS_OTHER;
+    self.state = PyEval_SaveThread();
+    if (self.role == IS_MAIN)
+        tow_set_interrupt_check(run_signal_handlers, NULL);
 }
 
 bool tpy_return_to_python(tow_status status) {
-    PyEval_RestoreThread(left_state);
+    if (self.role == IS_MAIN)
+        tow_set_interrupt_check(NULL, NULL);
+    PyEval_RestoreThread(self.state);
     return tpy_check(status);
 }
 
 bool tpy_check(tow_status status) {
+    /* The library may have finished by other means after an interruption. */
+    if (PyErr_Occurred())
+        return false;
     if (status == TOW_OK)
         return true;
     /* The C function's name means nothing to a Python caller. */

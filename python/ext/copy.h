@@ -7,6 +7,12 @@
 PyObject *tpy_copy(PyObject *module, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords);
 PyObject *tpy_fill(PyObject *module, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords);
 PyObject *tpy_explain(PyObject *module, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords);
+/* Copies each source to its row of an Array. */
+PyObject *tpy_copy_rows(PyObject *module, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords);
+
 PyObject *tpy_copy_many(PyObject *module, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords);
+
+/* Copies an array to one that is made for it, without holding it as an Array would. */
+PyObject *tpy_copy_to_new(PyObject *module, PyObject *arguments);
 
 #endif

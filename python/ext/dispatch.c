@@ -1,5 +1,6 @@
 #include "dispatch.h"
 
+#include "borrow.h"
 #include "handoff.h"
 #include "stream.h"
 
@@ -27,10 +28,16 @@ static tpy_role side_role(const tpy_job *job) {
 static tow_status choose_stream(const tpy_job *job, tpy_handoff *handoff, bool host_waits,
                                 tow_stream **out_stream) {
     *out_stream = job->stream;
-    if (!*out_stream && !job->non_blocking)
-        TPY_TRY(tpy_handoff_lead(handoff, out_stream));
     if (*out_stream)
         return TOW_OK;
+    /* In a capture a side stream would have to be joined again, which a framework's own copy does not ask. */
+    tow_stream_info lead = {.size = sizeof lead};
+    TPY_TRY(tpy_handoff_lead(handoff, out_stream));
+    if (*out_stream && job->non_blocking)
+        TPY_TRY(tow_stream_query(*out_stream, &lead));
+    if (*out_stream && (!job->non_blocking || (lead.flags & TOW_STREAM_CAPTURING)))
+        return TOW_OK;
+    *out_stream = NULL;
     const tow_buffer_info *device = first_on_device(job);
     if (!device)
         return job->non_blocking && is_all_pinned(job)
@@ -54,7 +61,8 @@ static tow_status run_blocking(tpy_job *job, tpy_handoff *handoff, tow_stream *s
     return status != TOW_OK ? status : given_back != TOW_OK ? given_back : waited;
 }
 
-static tow_status run(tpy_job *job, tpy_handoff *handoff, tow_ticket **out_ticket) {
+static tow_status run(tpy_job *job, tpy_handoff *handoff, tpy_borrower *out_borrower,
+                      tow_ticket **out_ticket) {
     bool host_waits =
         !job->non_blocking && (handoff->shares_pinned || (handoff->has_stranger && !job->stream));
     tow_stream *stream;
@@ -64,6 +72,7 @@ static tow_status run(tpy_job *job, tpy_handoff *handoff, tow_ticket **out_ticke
     TPY_TRY(tpy_handoff_receive(handoff, stream));
     if (!job->non_blocking)
         return run_blocking(job, handoff, stream, host_waits);
+    *out_borrower = (tpy_borrower){stream, job->stream_source, tpy_runtime_owns(stream)};
     tow_status status = job->run(job, stream, &job->options);
     if (status == TOW_OK)
         return tow_ticket_create(stream, out_ticket);
@@ -72,17 +81,21 @@ static tow_status run(tpy_job *job, tpy_handoff *handoff, tow_ticket **out_ticke
 }
 
 PyObject *tpy_dispatch(tpy_job *job) {
-    /* Foreign host memory is done with on return, unless the call is non-blocking. */
     if (!tpy_operands_wrap(job->operands, job->count, job->stream ? TPY_NEED_DEVICE : TPY_NEED_NOTHING,
-                           job->non_blocking ? TPY_BEYOND_RETURN : TPY_UNTIL_RETURN))
+                           tpy_job_term(job)))
         return NULL;
     tpy_handoff handoff;
+    tpy_borrower borrower = {0};
     tow_ticket *ticket = NULL;
     job->options.size = sizeof job->options;
-    bool ok =
-        tpy_handoff_gather(&handoff, job->operands, job->count) && TPY_BLOCKING(run(job, &handoff, &ticket));
+    bool ok = tpy_handoff_gather(&handoff, job->operands, job->count) &&
+              TPY_BLOCKING(run(job, &handoff, &borrower, &ticket)) &&
+              (job->moves_nothing || tpy_borrow_give_back(job->operands, job->count, &borrower));
     tpy_handoff_close(&handoff);
-    if (!ok)
-        return NULL;
-    return job->non_blocking ? tpy_ticket_adopt(ticket) : Py_NewRef(Py_None);
+    if (ok)
+        return job->non_blocking ? tpy_ticket_adopt(ticket) : Py_NewRef(Py_None);
+    tow_ticket_free(ticket);
+    if (!job->moves_nothing)
+        tpy_borrow_abandon(job->operands, job->count);
+    return NULL;
 }

@@ -8,19 +8,14 @@ enum {
     LETTERS = 128
 };
 
-static PyObject *borrowed(PyObject *dtype) {
-    Py_XDECREF(dtype);
-    return dtype;
-}
-
 PyObject *tpy_dtype_of_dlpack(tow_dlpack_type type, const char *name) {
     static PyObject *known[DLPACK_CODES][SIZES];
     bool is_common =
         type.lanes == 1 && type.code < DLPACK_CODES && type.bits % 8 == 0 && type.bits / 8 < SIZES;
     PyObject *rare = NULL, **dtype = is_common ? &known[type.code][type.bits / 8] : &rare;
     if (!*dtype)
-        *dtype = borrowed(tpy_hook("dtype_of_dlpack", "(iiis)", type.code, type.bits, type.lanes, name));
-    return *dtype;
+        *dtype = tpy_hook("dtype_of_dlpack", "(iiis)", type.code, type.bits, type.lanes, name);
+    return is_common ? Py_XNewRef(*dtype) : rare;
 }
 
 PyObject *tpy_dtype_of_buffer(PyObject *object, const Py_buffer *buffer, const char *name) {
@@ -32,13 +27,13 @@ PyObject *tpy_dtype_of_buffer(PyObject *object, const Py_buffer *buffer, const c
                      buffer->itemsize > 0 && buffer->itemsize < SIZES;
     PyObject *rare = NULL, **dtype = is_common ? &known[letter][buffer->itemsize] : &rare;
     if (!*dtype)
-        *dtype = borrowed(tpy_hook("dtype_of_buffer", "(Oyns)", is_common ? Py_None : object, format,
-                                   buffer->itemsize, name));
-    return *dtype;
+        *dtype = tpy_hook("dtype_of_buffer", "(Oyns)", is_common ? Py_None : object, format, buffer->itemsize,
+                          name);
+    return is_common ? Py_XNewRef(*dtype) : rare;
 }
 
 PyObject *tpy_dtype_named(PyObject *given) {
-    return borrowed(tpy_hook("as_dtype", "(O)", given));
+    return tpy_hook("as_dtype", "(O)", given);
 }
 
 bool tpy_dtype_size(PyObject *dtype, int64_t *out_bytes) {

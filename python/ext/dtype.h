@@ -1,4 +1,4 @@
-/* Finds the DType for what a protocol says of an item. Each is borrowed: they are never freed. */
+/* Finds the DType for what a protocol says of an item. Each gives a new reference. */
 #ifndef TPY_DTYPE_H
 #define TPY_DTYPE_H
 

@@ -46,18 +46,26 @@ PyObject *tpy_array_dlpack_device(tpy_array *self, PyObject *Py_UNUSED(unused)) 
         "ii", memory->info.backend == TOW_BACKEND_HIP ? TOW__DLPACK_ROCM_HOST : TOW__DLPACK_CUDA_HOST, 0);
 }
 
-static void describe(const tpy_operand *operand, tow_dlpack_type type, int64_t *axes,
+/* What towpath._exports has decided to hand over. */
+typedef struct offer {
+    tpy_consumer consumer;
+    tow_dlpack_type type;
+    int device_type;
+    int is_versioned;
+    bool is_copy;
+} offer;
+
+static void describe(const tpy_operand *operand, const offer *terms, int64_t *axes,
                      tow__dlpack_tensor *tensor) {
     const tow_view *view = &operand->view;
     bool on_gpu = tpy_memory_is_on_gpu(operand->memory);
-    /* Pinned memory goes as the CPU's, as PyTorch's own does, since not every consumer knows it. The offset
-     * goes in the pointer, since several ignore byte_offset. */
+    /* The offset goes in the pointer, since several consumers ignore byte_offset. */
     *tensor = (tow__dlpack_tensor){
         .data = tpy_view_items(view) > 0 ? tow_view_address(view) : NULL,
-        .device_type = on_gpu ? gpu_type(operand->memory) : TOW__DLPACK_CPU,
+        .device_type = terms->device_type,
         .device_id = on_gpu ? operand->memory->info.device : 0,
         .ndim = view->rank,
-        .dtype = type,
+        .dtype = terms->type,
         .shape = axes,
         .strides = axes + view->rank,
     };
@@ -67,10 +75,10 @@ static void describe(const tpy_operand *operand, tow_dlpack_type type, int64_t *
     }
 }
 
-static PyObject *make_capsule(const tpy_operand *operand, tpy_consumer consumer, tow_dlpack_type type,
-                              bool versioned, bool is_copy) {
+static PyObject *make_capsule(const tpy_operand *operand, const offer *terms) {
+    bool versioned = terms->is_versioned;
     exported *self = tpy_allocate(1, sizeof *self + sizeof(int64_t) * 2 * (size_t)operand->view.rank);
-    if (!self || !tpy_loan_begin(&self->loan, operand, consumer)) {
+    if (!self || !tpy_loan_begin(&self->loan, operand, terms->consumer)) {
         free(self);
         return NULL;
     }
@@ -81,11 +89,11 @@ static PyObject *make_capsule(const tpy_operand *operand, tpy_consumer consumer,
             .manager_ctx = self,
             .deleter = end_managed,
             .flags = (tpy_memory_is_read_only(operand->memory) ? TOW__DLPACK_READ_ONLY : 0) |
-                     (is_copy ? TOW__DLPACK_IS_COPIED : 0),
+                     (terms->is_copy ? TOW__DLPACK_IS_COPIED : 0),
         };
     else
         self->legacy = (tow__dlpack_legacy){.manager_ctx = self, .deleter = end_legacy};
-    describe(operand, type, self->axes, versioned ? &self->managed.tensor : &self->legacy.tensor);
+    describe(operand, terms, self->axes, versioned ? &self->managed.tensor : &self->legacy.tensor);
     PyObject *capsule = PyCapsule_New(self, versioned ? "dltensor_versioned" : "dltensor", end_if_unused);
     if (!capsule) {
         tpy_loan_end(&self->loan);
@@ -102,13 +110,16 @@ PyObject *tpy_array_dlpack(tpy_array *self, PyObject *arguments, PyObject *keywo
         return NULL;
     PyObject *plan = tpy_hook("plan_dlpack", "(OOOOO)", self, stream, version, device, copy);
     tpy_array *array;
-    int kind, versioned;
+    int kind;
     unsigned long long native;
-    tow_dlpack_type type;
-    if (plan && PyArg_ParseTuple(plan, "O!iKp(bbH)", tpy_array_type, &array, &kind, &native, &versioned,
-                                 &type.code, &type.bits, &type.lanes))
-        capsule = make_capsule(&array->operand, (tpy_consumer){kind, (void *)(uintptr_t)native}, type,
-                               versioned, array != self);
+    offer terms;
+    if (plan &&
+        PyArg_ParseTuple(plan, "O!iKpi(bbH)", tpy_array_type, &array, &kind, &native, &terms.is_versioned,
+                         &terms.device_type, &terms.type.code, &terms.type.bits, &terms.type.lanes)) {
+        terms.consumer = (tpy_consumer){kind, (void *)(uintptr_t)native};
+        terms.is_copy = array != self;
+        capsule = make_capsule(&array->operand, &terms);
+    }
     Py_XDECREF(plan);
     return capsule;
 }

@@ -6,27 +6,79 @@
 
 #include <stdlib.h>
 
+/* One stream that a consumer may be working on. */
+typedef struct tpy_interface_loan {
+    tpy_loan loan;
+    void *native;
+    PyObject *stream; /* keeps that stream alive */
+    struct tpy_interface_loan *next;
+} interface_loan;
+
+void tpy_array_end_interface_loans(tpy_array *self) {
+    for (interface_loan *entry; (entry = self->interface_loans);) {
+        self->interface_loans = entry->next;
+        tpy_loan_end(&entry->loan);
+        Py_XDECREF(entry->stream);
+        free(entry);
+    }
+}
+
+static bool is_lent_to(const tpy_array *self, const void *native) {
+    const interface_loan *entry = self->interface_loans;
+    while (entry && entry->native != native)
+        entry = entry->next;
+    return entry;
+}
+
+/* The stream waits for the array's earlier uses. If it `lasts`, later uses wait for it while the array lives.
+ */
+static bool lend_to(tpy_array *self, void *native, PyObject *stream, bool lasts) {
+    interface_loan *entry = tpy_allocate(1, sizeof *entry);
+    if (!entry || !tpy_loan_begin(&entry->loan, &self->operand, (tpy_consumer){TPY_TO_LANE, native})) {
+        free(entry);
+        return false;
+    }
+    if (!lasts || !entry->loan.lent || is_lent_to(self, native)) {
+        tpy_loan_end(&entry->loan);
+        free(entry);
+        return true;
+    }
+    entry->native = native;
+    entry->stream = Py_XNewRef(stream);
+    entry->next = self->interface_loans;
+    self->interface_loans = entry;
+    return true;
+}
+
+/* PyTorch ignores the stream that the interface names, and any consumer goes on to work on its own. */
+static bool lend_to_current_streams(tpy_array *self) {
+    PyObject *streams = tpy_hook("current_streams", "(i)", self->operand.memory->info.device);
+    bool ok = streams;
+    for (Py_ssize_t i = 0; ok && i < PyList_Size(streams); i++) {
+        unsigned long long native;
+        PyObject *stream;
+        int lasts;
+        ok = PyArg_ParseTuple(PyList_GetItem(streams, i), "KOp", &native, &stream, &lasts) &&
+             lend_to(self, (void *)(uintptr_t)native, stream, lasts);
+    }
+    Py_XDECREF(streams);
+    return ok;
+}
+
 PyObject *tpy_array_cuda_interface(tpy_array *self, void *Py_UNUSED(closure)) {
     const tpy_operand *operand = &self->operand;
     if (!tpy_memory_is_on_gpu(operand->memory))
         return PyErr_Format(PyExc_AttributeError, "only an array on a GPU has __cuda_array_interface__");
     /* The consumer does not name its stream, nor say when it is done. It is told to follow the legacy stream,
-     * and is taken to be working there for as long as it keeps this object. */
-    tpy_consumer consumer = {TPY_TO_LANE, TOW_NATIVE_LEGACY};
+     * and is taken to be working there, or on a framework's current stream, while it keeps this object. */
+    void *native = TOW_NATIVE_LEGACY;
     tow_stream *leased = NULL;
     if (tpy_use_covers(operand, &leased) && leased &&
         tow_stream_device(leased) == operand->memory->info.device)
-        consumer.native = tpy_lane_at(0, tow_stream_native(leased)).native;
-    PyObject *interface = tpy_hook("cuda_interface", "(ON)", self, PyLong_FromVoidPtr(consumer.native));
-    tpy_loan loan;
-    if (!interface || !tpy_loan_begin(&loan, operand, consumer)) {
-        Py_XDECREF(interface);
-        return NULL;
-    }
-    tpy_loan needless = loan.lent ? self->interface_loan : loan;
-    if (loan.lent)
-        self->interface_loan = loan;
-    tpy_loan_end(&needless);
+        native = tpy_foreign_stream_at(0, tow_stream_native(leased)).native;
+    PyObject *interface = tpy_hook("cuda_interface", "(ON)", self, PyLong_FromVoidPtr(native));
+    if (interface && !(lend_to(self, native, NULL, true) && lend_to_current_streams(self)))
+        Py_CLEAR(interface);
     return interface;
 }
 
@@ -100,5 +152,7 @@ PyObject *tpy_array_bytes(PyObject *Py_UNUSED(module), PyObject *array) {
     view->shape[view->rank] = view->item_size;
     view->strides[view->rank++] = view->item_size = 1;
     operand.dtype = tpy_dtype_of_dlpack((tow_dlpack_type){.code = 1, .bits = 8, .lanes = 1}, "a byte");
-    return operand.dtype ? (PyObject *)tpy_array_of(&operand) : NULL;
+    PyObject *bytes = operand.dtype ? (PyObject *)tpy_array_of(&operand) : NULL;
+    Py_XDECREF(operand.dtype);
+    return bytes;
 }

@@ -4,28 +4,12 @@
 
 _Static_assert(sizeof(Py_ssize_t) == sizeof(int64_t), "shapes pass between the two as they are");
 
-bool tpy_foreign_place(tpy_operand *operand, const char *name, uintptr_t first_item, const int64_t *strides,
-                       int64_t unit) {
-    tow_view *view = &operand->view;
-    int64_t dense = view->item_size, lowest, end;
-    bool overflow = false;
-    for (int32_t axis = view->rank - 1; axis >= 0; axis--) {
-        if (view->shape[axis] < 0)
-            return tpy_fail(PyExc_ValueError, "%s has a negative extent on axis %d", name, axis);
-        view->strides[axis] = dense;
-        /* Producers put anything in the stride of an axis of one item. */
-        if (strides && view->shape[axis] > 1)
-            overflow |= !tow__dlpack_stride_bytes(strides[axis], unit, &view->strides[axis]);
-        overflow |= __builtin_mul_overflow(dense, view->shape[axis], &dense);
-    }
-    if (overflow || !tpy_view_span(view, &lowest, &end) || first_item < (uintptr_t)-lowest)
-        return tpy_fail(PyExc_ValueError, "the shape and strides of %s leave the address space", name);
-    if (first_item == 0 && end > 0)
-        return tpy_fail(PyExc_ValueError, "%s has items, but no memory", name);
-    view->offset = -lowest;
-    operand->memory->info.address = end > 0 ? (void *)(first_item - (uintptr_t)-lowest) : NULL;
-    operand->memory->info.bytes = (uint64_t)(end - lowest);
-    return true;
+/* Completes an operand whose item size, rank and shape are set. `strides` count bytes, and are null if it is
+ * dense. */
+static bool place(tpy_operand *operand, const char *name, uintptr_t first_item, const int64_t *strides) {
+    tow__import found;
+    return tpy_memory_place(
+        operand->memory, tow__import_strided(&operand->view, name, first_item, strides, 1, &found), &found);
 }
 
 /* The rare and the intricate are left to towpath._interfaces. */
@@ -46,10 +30,11 @@ static bool read_by_hook(PyObject *object, const char *name, tpy_operand *out) {
         ok = tpy_fail(PyExc_ValueError, "%s has %d axes but %d strides", name, out->view.rank, step_count);
     if (ok) {
         memory->hold->object = Py_NewRef(owner);
+        memory->hold->dtype = Py_NewRef(out->dtype);
         memory->info.flags |= read_only ? TOW_BUFFER_READ_ONLY : 0;
         memory->claims_device = on_device;
         memory->named_stream = (void *)(uintptr_t)stream;
-        ok = tpy_foreign_place(out, name, (uintptr_t)address, strides == Py_None ? NULL : steps, 1);
+        ok = place(out, name, (uintptr_t)address, strides == Py_None ? NULL : steps);
     }
     Py_XDECREF(facts);
     return ok;
@@ -60,7 +45,7 @@ static bool read_buffer(PyObject *object, const char *name, tpy_operand *out) {
     if (buffer->ndim > TOW_MAX_RANK)
         return tpy_fail(PyExc_ValueError, "%s has %d axes, but the most is %d", name, buffer->ndim,
                         TOW_MAX_RANK);
-    out->dtype = tpy_dtype_of_buffer(object, buffer, name);
+    out->dtype = out->memory->hold->dtype = tpy_dtype_of_buffer(object, buffer, name);
     if (!out->dtype)
         return false;
     out->view.item_size = buffer->itemsize;
@@ -68,7 +53,7 @@ static bool read_buffer(PyObject *object, const char *name, tpy_operand *out) {
     for (int axis = 0; axis < buffer->ndim; axis++)
         out->view.shape[axis] = buffer->shape ? buffer->shape[axis] : buffer->len / buffer->itemsize;
     out->memory->info.flags |= buffer->readonly ? TOW_BUFFER_READ_ONLY : 0;
-    return tpy_foreign_place(out, name, (uintptr_t)buffer->buf, (const int64_t *)buffer->strides, 1);
+    return place(out, name, (uintptr_t)buffer->buf, (const int64_t *)buffer->strides);
 }
 
 bool tpy_foreign_read(PyObject *object, const char *name, tow_stream *stream, tpy_operand *out) {
@@ -79,6 +64,10 @@ bool tpy_foreign_read(PyObject *object, const char *name, tow_stream *stream, tp
         return false;
     const tpy_framework *framework = memory->framework;
     memory->claimed_device = -1;
+    PyObject *checked = framework->check ? PyObject_CallFunction(framework->check, "Os", object, name) : NULL;
+    if (framework->check && !checked)
+        return false;
+    Py_XDECREF(checked);
     memory->info.flags = framework->is_immutable ? TOW_BUFFER_READ_ONLY : 0;
     if (framework->exchange || framework->prefers_dlpack || PyCapsule_CheckExact(object))
         return tpy_foreign_read_dlpack(object, name, stream, out);

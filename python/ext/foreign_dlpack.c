@@ -1,7 +1,6 @@
 /* Takes a DLPack tensor from a type's exchange table, from __dlpack__(), or from a bare capsule. */
 #include "dtype.h"
 #include "foreign.h"
-#include "recent.h"
 
 static bool is_gpu(int32_t device_type) {
     return device_type == TOW__DLPACK_CUDA || device_type == TOW__DLPACK_ROCM ||
@@ -19,24 +18,15 @@ static bool check_device_type(int32_t type, const char *name) {
 static bool read_tensor(const tow__dlpack_tensor *tensor, const char *name, tpy_operand *out) {
     if (!check_device_type(tensor->device_type, name))
         return false;
-    if (tensor->ndim < 0 || tensor->ndim > TOW_MAX_RANK)
-        return tpy_fail(PyExc_ValueError, "%s has %d axes, but the most is %d", name, tensor->ndim,
-                        TOW_MAX_RANK);
-    if (tensor->ndim > 0 && !tensor->shape)
-        return tpy_fail(PyExc_ValueError, "%s has %d axes, but no shape", name, tensor->ndim);
-    out->dtype = tpy_dtype_of_dlpack(tensor->dtype, name);
+    out->dtype = out->memory->hold->dtype = tpy_dtype_of_dlpack(tensor->dtype, name);
     if (!out->dtype)
         return false;
-    out->view.item_size = (int64_t)tensor->dtype.bits * tensor->dtype.lanes / 8;
-    out->view.rank = tensor->ndim;
-    for (int32_t axis = 0; axis < tensor->ndim; axis++)
-        out->view.shape[axis] = tensor->shape[axis];
     out->memory->claims_device = is_gpu(tensor->device_type);
     out->memory->claimed_device = tensor->device_id;
-    uintptr_t first_item = 0;
-    if (tensor->data && __builtin_add_overflow((uintptr_t)tensor->data, tensor->byte_offset, &first_item))
-        return tpy_fail(PyExc_ValueError, "the byte_offset of %s leaves the address space", name);
-    return tpy_foreign_place(out, name, first_item, tensor->strides, out->view.item_size);
+    out->memory->claimed_backend =
+        tensor->device_type == TOW__DLPACK_ROCM ? TOW_BACKEND_HIP : TOW_BACKEND_CUDA;
+    tow__import found;
+    return tpy_memory_place(out->memory, tow__import_dlpack(&out->view, name, tensor, &found), &found);
 }
 
 static bool read_held(const char *name, tpy_operand *out) {
@@ -46,8 +36,7 @@ static bool read_held(const char *name, tpy_operand *out) {
     if (hold->managed->major != TOW__DLPACK_MAJOR)
         return tpy_fail(PyExc_BufferError, "%s is of DLPack %u.%u, but only %d.x is understood", name,
                         hold->managed->major, hold->managed->minor, TOW__DLPACK_MAJOR);
-    /* A write to a copy would be lost. */
-    if (hold->managed->flags & (TOW__DLPACK_READ_ONLY | TOW__DLPACK_IS_COPIED))
+    if (!tow__dlpack_is_writable(hold->managed))
         out->memory->info.flags |= TOW_BUFFER_READ_ONLY;
     return read_tensor(&hold->managed->tensor, name, out);
 }
@@ -65,12 +54,12 @@ static bool take_capsule(PyObject *capsule, const char *name, tpy_hold *hold) {
 }
 
 /* The stream for the producer to order its work on: its own if that is known, which costs nothing. */
-static bool choose_lane(tpy_memory *memory, int32_t device_type, int32_t device, tow_stream *stream,
-                        tpy_lane *out_lane) {
+static bool choose_foreign_stream(tpy_memory *memory, int32_t device_type, int32_t device, tow_stream *stream,
+                                  tpy_foreign_stream *out_foreign) {
     tow_backend backend = device_type == TOW__DLPACK_ROCM ? TOW_BACKEND_HIP : TOW_BACKEND_CUDA;
-    if (!tpy_framework_lane(memory->framework, backend, device, out_lane))
+    if (!tpy_framework_stream(memory->framework, backend, device, out_foreign))
         return false;
-    if (out_lane->native)
+    if (out_foreign->native)
         return true;
     /* On the CPU back end a stream's handle would mean nothing to the producer. */
     tow_runtime_info runtime = {.size = sizeof runtime};
@@ -84,7 +73,7 @@ static bool choose_lane(tpy_memory *memory, int32_t device_type, int32_t device,
     if ((!stream || tow_stream_device(stream) != device) &&
         !TPY_BLOCKING(tpy_runtime_stream(device, TPY_ROLE_MAIN, &stream)))
         return false;
-    *out_lane = memory->arrival = tpy_lane_at(device, tow_stream_native(stream));
+    *out_foreign = memory->arrival = tpy_foreign_stream_at(device, tow_stream_native(stream));
     return true;
 }
 
@@ -98,12 +87,12 @@ static PyObject *ask_for_capsule(PyObject *object, const char *name, tow_stream 
         return NULL;
     if (!is_gpu(device_type))
         return tpy_hook("dlpack_capsule", "(OO)", object, Py_None);
-    tpy_lane lane;
-    if (!choose_lane(memory, device_type, device, stream, &lane))
+    tpy_foreign_stream foreign;
+    if (!choose_foreign_stream(memory, device_type, device, stream, &foreign))
         return NULL;
     /* DLPack calls the legacy stream 1 on CUDA, and 0 on ROCm. */
-    bool is_zero = device_type == TOW__DLPACK_ROCM && lane.native == TOW_NATIVE_LEGACY;
-    return tpy_hook("dlpack_capsule", "(ON)", object, PyLong_FromVoidPtr(is_zero ? NULL : lane.native));
+    bool is_zero = device_type == TOW__DLPACK_ROCM && foreign.native == TOW_NATIVE_LEGACY;
+    return tpy_hook("dlpack_capsule", "(ON)", object, PyLong_FromVoidPtr(is_zero ? NULL : foreign.native));
 }
 
 /* `method` keeps the name from one call to the next. */
@@ -123,6 +112,7 @@ static bool ask_number(PyObject *object, PyObject **method, const char *method_n
 /* Holding a tensor does not hold its bytes, and its storage may have been shrunk beneath it. */
 static bool hold_storage(PyObject *object, const char *name, tpy_memory *memory) {
     static PyObject *untyped_storage, *data_ptr, *nbytes;
+    memory->hold->object = Py_NewRef(object);
     if (memory->info.bytes == 0)
         return true;
     PyObject *storage = memory->hold->storage = ask(object, &untyped_storage, "untyped_storage");
@@ -166,14 +156,6 @@ static bool read_torch_tensor(PyObject *object, const char *name, tpy_operand *o
     if (memory->framework->exchange->describe_object(object, &tensor) != 0 ||
         !read_tensor(&tensor, name, out) || !check_signs(object, name, tensor.dtype))
         return false;
-    tpy_memory *wrapped = memory->claims_device ? tpy_recent_find(memory) : NULL;
-    if (wrapped) {
-        out->memory = wrapped;
-        out->view.buffer = wrapped->buffer;
-        tpy_memory_release(memory);
-        return true;
-    }
-    memory->tensor = memory->hold->object = Py_NewRef(object);
     return hold_storage(object, name, memory);
 }
 

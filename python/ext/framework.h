@@ -8,6 +8,7 @@
 typedef struct tpy_framework {
     const tow__dlpack_exchange *exchange; /* or null */
     PyObject *current_stream;             /* towpath._frameworks.Framework's, or null */
+    PyObject *check;                      /* likewise */
     bool prefers_dlpack;                  /* to the buffer protocol */
     bool is_immutable;
     bool is_torch;
@@ -18,8 +19,8 @@ typedef struct tpy_framework {
 const tpy_framework *tpy_framework_of(PyObject *array);
 
 /* The stream that the framework is using now, on `device` or, if that is negative, on its current one.
- * `out_lane->native` is null if that is not known. */
-bool tpy_framework_lane(const tpy_framework *framework, tow_backend backend, int32_t device,
-                        tpy_lane *out_lane);
+ * `out_foreign->native` is null if that is not known. */
+bool tpy_framework_stream(const tpy_framework *framework, tow_backend backend, int32_t device,
+                          tpy_foreign_stream *out_foreign);
 
 #endif

@@ -2,12 +2,13 @@
 
 #include <stdlib.h>
 
-static void add_party(tpy_handoff *handoff, tpy_lane lane, bool continues) {
+static void add_party(tpy_handoff *handoff, tpy_foreign_stream foreign, bool continues) {
     tpy_party *party = handoff->parties, *end = party + handoff->count;
-    while (party < end && (party->lane.device != lane.device || party->lane.native != lane.native))
+    while (party < end &&
+           (party->foreign.device != foreign.device || party->foreign.native != foreign.native))
         party++;
     if (party == end) {
-        *party = (tpy_party){.lane = lane};
+        *party = (tpy_party){.foreign = foreign};
         handoff->count++;
     }
     party->continues |= continues;
@@ -16,17 +17,18 @@ static void add_party(tpy_handoff *handoff, tpy_lane lane, bool continues) {
 static bool gather_foreign(tpy_handoff *handoff, const tpy_memory *memory) {
     const tow_buffer_info *info = &memory->info;
     bool on_device = info->memory == TOW_MEMORY_DEVICE;
-    tpy_lane lane;
+    tpy_foreign_stream foreign;
     if (memory->named_stream)
-        lane = tpy_lane_at(on_device ? info->device : tpy_lane_find_device(memory->named_stream),
-                           memory->named_stream);
-    else if (!tpy_framework_lane(memory->framework, info->backend, info->device, &lane))
+        foreign = tpy_foreign_stream_at(on_device ? info->device
+                                                  : tpy_foreign_stream_find_device(memory->named_stream),
+                                        memory->named_stream);
+    else if (!tpy_framework_stream(memory->framework, info->backend, info->device, &foreign))
         return false;
-    if (lane.native)
-        add_party(handoff, lane, on_device);
+    if (foreign.native)
+        add_party(handoff, foreign, on_device);
     else if (memory->arrival.native)
         add_party(handoff, memory->arrival, false);
-    handoff->has_stranger |= on_device && !lane.native && !memory->framework->is_immutable;
+    handoff->has_stranger |= on_device && !foreign.native && !memory->framework->is_immutable;
     handoff->shares_pinned |= !on_device;
     return true;
 }
@@ -49,7 +51,7 @@ bool tpy_handoff_gather(tpy_handoff *handoff, const tpy_operand *operands, size_
 }
 
 static tow_status open_party(tpy_party *party) {
-    return party->stream ? TOW_OK : tpy_lane_open(party->lane, &party->stream);
+    return party->stream ? TOW_OK : tpy_foreign_stream_open(party->foreign, &party->stream);
 }
 
 tow_status tpy_handoff_lead(tpy_handoff *handoff, tow_stream **out_stream) {
@@ -66,7 +68,7 @@ tow_status tpy_handoff_lead(tpy_handoff *handoff, tow_stream **out_stream) {
 
 tow_status tpy_handoff_receive(tpy_handoff *handoff, tow_stream *stream) {
     for (tpy_party *party = handoff->parties; party < handoff->parties + handoff->count; party++) {
-        if (tpy_lane_is(party->lane, stream))
+        if (tpy_foreign_stream_is(party->foreign, stream))
             continue;
         TPY_TRY(open_party(party));
         TPY_TRY(tpy_follow(stream, party->stream));
@@ -85,7 +87,7 @@ tow_status tpy_handoff_record(tpy_handoff *handoff, const tow_use *uses, size_t 
     for (tpy_party *party = handoff->parties; party < handoff->parties + handoff->count; party++) {
         TPY_TRY(open_party(party));
         for (size_t i = 0; i < count; i++)
-            if (tow_buffer_reach(uses[i].view->buffer, party->lane.device) == TOW_OK)
+            if (tow_buffer_reach(uses[i].view->buffer, party->foreign.device) == TOW_OK)
                 TPY_TRY(tow_record(party->stream, &uses[i], 1));
     }
     return TOW_OK;
@@ -93,7 +95,7 @@ tow_status tpy_handoff_record(tpy_handoff *handoff, const tow_use *uses, size_t 
 
 void tpy_handoff_close(tpy_handoff *handoff) {
     for (size_t i = 0; i < handoff->count; i++)
-        tpy_lane_close(handoff->parties[i].stream);
+        tpy_foreign_stream_close(handoff->parties[i].stream);
     if (handoff->parties != handoff->usual)
         free(handoff->parties);
 }

@@ -6,9 +6,9 @@
 #include "operand.h"
 
 typedef struct tpy_party {
-    tpy_lane lane;
-    tow_stream *stream; /* the lane, once it is open */
-    bool continues;     /* its library's later work comes on this lane, and may touch a device's array */
+    tpy_foreign_stream foreign;
+    tow_stream *stream; /* the foreign stream, once it is open */
+    bool continues;     /* its library's later work comes on this stream, and may touch a device's array */
 } tpy_party;
 
 enum {
@@ -27,7 +27,7 @@ typedef struct tpy_handoff {
 /* The operands must be wrapped. Call tpy_handoff_close() afterwards, also if it fails. */
 bool tpy_handoff_gather(tpy_handoff *handoff, const tpy_operand *operands, size_t count);
 
-/* The first lane on which a library continues, or null if there is none. */
+/* The first stream on which a library continues, or null if there is none. */
 tow_status tpy_handoff_lead(tpy_handoff *handoff, tow_stream **out_stream);
 
 /* Makes `stream`, or the host, wait for the libraries' pending work. */

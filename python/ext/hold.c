@@ -1,6 +1,7 @@
 #include "hold.h"
 
 #include "recent.h"
+#include "runtime.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -49,6 +50,7 @@ static void drop_one(tpy_hold *hold) {
     if (hold->buffer.obj)
         PyBuffer_Release(&hold->buffer);
     Py_XDECREF(hold->object);
+    Py_XDECREF(hold->dtype);
     Py_XDECREF(hold->storage);
     free(hold);
 }

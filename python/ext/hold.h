@@ -11,6 +11,7 @@
 /* Whichever members are set are let go of. */
 typedef struct tpy_hold {
     PyObject *object;
+    PyObject *dtype;
     PyObject *storage; /* of a tensor, which may be given another */
     Py_buffer buffer;
     tow__dlpack_managed *managed;

@@ -22,14 +22,18 @@ static tow_status order_consumer(tpy_handoff *handoff, const tpy_operand *operan
                                  cover lease, tow_export **out_lent) {
     tow_stream *stream = TOW_HOST;
     if (consumer.kind == TPY_TO_LANE)
-        TPY_TRY(tpy_lane_open(tpy_lane_at(operand->memory->info.device, consumer.native), &stream));
+        TPY_TRY(tpy_foreign_stream_open(tpy_foreign_stream_at(operand->memory->info.device, consumer.native),
+                                        &stream));
     tow_status status = order(handoff, operand, stream, lease, out_lent);
-    tpy_lane_close(stream);
+    tpy_foreign_stream_close(stream);
     return status;
 }
 
 bool tpy_loan_begin(tpy_loan *loan, const tpy_operand *operand, tpy_consumer consumer) {
     *loan = (tpy_loan){.is_to_host = consumer.kind == TPY_TO_HOST};
+    if (operand->memory->is_file)
+        return tpy_fail(PyExc_BufferError,
+                        "an array in a file has no address; read it with towpath.to() or .numpy()");
     if (consumer.kind != TPY_TO_NOBODY) {
         tpy_handoff handoff;
         cover lease = {0};

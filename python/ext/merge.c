@@ -1,11 +1,14 @@
 #include "merge.h"
+#include "runtime.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 /* Fewer are left alone, so that a plain copy pays nothing. */
 enum {
-    FEWEST_OPERANDS = 16
+    FEWEST_OPERANDS = 16,
+    /* No shorter gap can hide a page that is not mapped. */
+    LONGEST_GAP_BYTES = (2 << 20) - 1,
 };
 
 typedef struct candidate {
@@ -31,10 +34,24 @@ static int compare(const void *left, const void *right) {
     return by_kind ? by_kind : (a->begin > b->begin) - (a->begin < b->begin);
 }
 
-/* Arrays that merely touch may lie in two allocations. */
-static bool belongs_with(const candidate *first, const candidate *later) {
-    return memcmp(first->kind, later->kind, sizeof first->kind) == 0 &&
-           later->begin - first->begin < first->operand->memory->info.bytes;
+/* `*allocation_end` is that of the first's allocation, or 0 until the driver has been asked. */
+static bool belongs_with(const candidate *first, const candidate *later, uintptr_t *allocation_end) {
+    const tpy_memory *whole = first->operand->memory;
+    uintptr_t end = first->begin + whole->info.bytes;
+    if (memcmp(first->kind, later->kind, sizeof first->kind) != 0)
+        return false;
+    if (later->begin < end)
+        return true;
+    if (!whole->claims_device || later->begin - end > LONGEST_GAP_BYTES)
+        return false;
+    if (*allocation_end == 0) {
+        tow_buffer_info info = {.size = sizeof info};
+        tpy_leave_python();
+        (void)tow_allocation_query(NULL, whole->info.address, &info); /* a failure will show in the wrap */
+        tpy_return_to_python(TOW_OK);
+        *allocation_end = info.bytes > 0 ? (uintptr_t)info.address + info.bytes : end;
+    }
+    return later->begin + later->operand->memory->info.bytes <= *allocation_end;
 }
 
 static void absorb(tpy_memory *whole, tpy_operand *part) {
@@ -42,7 +59,7 @@ static void absorb(tpy_memory *whole, tpy_operand *part) {
     uint64_t shift = (uintptr_t)memory->info.address - (uintptr_t)whole->info.address;
     if (whole->info.bytes < shift + memory->info.bytes)
         whole->info.bytes = shift + memory->info.bytes;
-    whole->tensor = NULL;
+
     memory->hold->also = whole->hold;
     whole->hold = memory->hold;
     memory->hold = NULL;
@@ -61,9 +78,11 @@ bool tpy_operands_merge(tpy_operand *operands, size_t count) {
         if (!operands[i].memory->buffer && operands[i].memory->info.bytes > 0)
             *end++ = describe(&operands[i]);
     qsort(list, (size_t)(end - list), sizeof *list, compare);
-    for (const candidate *first = list, *next; first < end; first = next)
-        for (next = first + 1; next < end && belongs_with(first, next); next++)
+    for (const candidate *first = list, *next; first < end; first = next) {
+        uintptr_t allocation_end = 0;
+        for (next = first + 1; next < end && belongs_with(first, next, &allocation_end); next++)
             absorb(first->operand->memory, next->operand);
+    }
     free(list);
     return true;
 }

@@ -7,44 +7,6 @@
 
 #include <stdlib.h>
 
-tpy_memory *tpy_memory_adopt(tow_buffer *buffer) {
-    tpy_memory *memory = tpy_allocate(1, sizeof *memory);
-    if (!memory) {
-        tow_buffer_free(buffer);
-        return NULL;
-    }
-    memory->references = 1;
-    memory->buffer = buffer;
-    memory->info.size = sizeof memory->info;
-    if (!buffer || tpy_check(tow_buffer_query(buffer, &memory->info)))
-        return memory;
-    tpy_memory_release(memory);
-    return NULL;
-}
-
-tpy_memory *tpy_memory_retain(tpy_memory *memory) {
-    atomic_fetch_add_explicit(&memory->references, 1, memory_order_relaxed);
-    return memory;
-}
-
-void tpy_memory_release(tpy_memory *memory) {
-    if (!memory || atomic_fetch_sub_explicit(&memory->references, 1, memory_order_acq_rel) != 1)
-        return;
-    if (memory->framework && memory->buffer && !memory->hold)
-        tpy_hold_expect();
-    tow_buffer_free(memory->buffer);
-    tpy_hold_drop(memory->hold);
-    free(memory);
-}
-
-bool tpy_memory_is_read_only(const tpy_memory *memory) {
-    return memory->info.flags & TOW_BUFFER_READ_ONLY;
-}
-
-bool tpy_memory_is_on_gpu(const tpy_memory *memory) {
-    return memory->info.memory == TOW_MEMORY_DEVICE && memory->info.backend != TOW_BACKEND_CPU;
-}
-
 bool tpy_operand_read(PyObject *object, const char *name, tow_stream *stream, tpy_operand *out) {
     if (Py_TYPE(object) != tpy_array_type)
         return tpy_foreign_read(object, name, stream, out);
@@ -61,18 +23,48 @@ static tpy_need need_of(const tpy_memory *memory) {
     return memory->framework->current_stream ? TPY_NEED_ADVICE : TPY_NEED_NOTHING;
 }
 
-static tow_status wrap_one(tow_runtime *runtime, tpy_memory *memory, tpy_term term) {
-    bool hands_over = term == TPY_BEYOND_RETURN || memory->claims_device;
+static tow_status wrap_as(tow_runtime *runtime, tpy_memory *memory, bool hands_over) {
+    /* A framework knows where its memory is, also what it allocates in a capture, which the driver does not.
+     */
+    bool is_trusted =
+        memory->claims_device && memory->framework->current_stream && memory->claimed_device >= 0;
     tow_wrap_options options = {
         .size = sizeof options,
-        .flags = memory->info.flags,
+        .flags = memory->info.flags | (is_trusted ? TOW_BUFFER_ON_DEVICE : 0),
         .release = hands_over ? tpy_hold_queue : NULL,
         .context = memory->hold,
+        .device = is_trusted ? memory->claimed_device : 0,
     };
     TPY_TRY(tow_buffer_wrap(runtime, memory->info.address, memory->info.bytes, &options, &memory->buffer));
     if (hands_over)
         memory->hold = NULL;
     return tow_buffer_query(memory->buffer, &memory->info);
+}
+
+static tow_status wrap_one(tow_runtime *runtime, tpy_memory *memory, tpy_term term) {
+    bool is_held = term == TPY_HOLDING || (memory->claims_device && !memory->is_borrowed);
+    TPY_TRY(wrap_as(runtime, memory, is_held));
+    if (is_held || memory->is_borrowed || term == TPY_BLOCKING_COPY ||
+        memory->info.memory == TOW_MEMORY_PAGEABLE)
+        return TOW_OK;
+    /* It has turned out to be pinned, so the copy will outlast the call. */
+    tow_buffer_free(memory->buffer);
+    memory->buffer = NULL;
+    return wrap_as(runtime, memory, true);
+}
+
+/* See borrow.h. CuPy's pool cannot be told of a stream, but the default one is ordered with all its blocking
+ * streams. */
+static bool choose_to_borrow(tpy_memory *memory, tpy_term term) {
+    const tpy_framework *framework = memory->framework;
+    if (term == TPY_HOLDING || !memory->claims_device || !framework->current_stream)
+        return true;
+    tpy_foreign_stream foreign = {0};
+    if (!framework->is_torch && term == TPY_BLOCKING_COPY &&
+        !tpy_framework_stream(framework, memory->claimed_backend, memory->claimed_device, &foreign))
+        return false;
+    memory->is_borrowed = framework->is_torch || foreign.native == TOW_NATIVE_LEGACY;
+    return true;
 }
 
 static tow_status wrap_all(tpy_operand *operands, size_t count, tpy_need need, tpy_term term) {
@@ -99,61 +91,51 @@ static bool check_claim(const tpy_memory *memory) {
 }
 
 bool tpy_operands_wrap(tpy_operand *operands, size_t count, tpy_need least, tpy_term term) {
+    if (!tpy_operands_merge(operands, count))
+        return false;
     bool any_unwrapped = false;
     for (size_t i = 0; i < count; i++) {
-        tpy_need need = need_of(operands[i].memory);
+        tpy_memory *memory = operands[i].memory;
+        if (!memory->buffer && !choose_to_borrow(memory, term))
+            return false;
+        if (!memory->buffer && memory->is_borrowed)
+            memory->buffer = tpy_recent_find(&memory->info, memory->claimed_device);
+        tpy_need need = need_of(memory);
         least = need > least ? need : least;
-        any_unwrapped |= !operands[i].memory->buffer;
+        any_unwrapped |= !memory->buffer;
+        operands[i].view.buffer = memory->buffer;
     }
     if (!any_unwrapped)
         return true;
-    if (!tpy_operands_merge(operands, count) || !TPY_BLOCKING(wrap_all(operands, count, least, term)))
+    if (!TPY_BLOCKING(wrap_all(operands, count, least, term)))
         return false;
     for (size_t i = 0; i < count; i++) {
         if (!check_claim(operands[i].memory))
             return false;
-        tpy_recent_keep(operands[i].memory);
+        if (operands[i].memory->is_borrowed && count <= TPY_RECENT_ENTRIES &&
+            tpy_recent_keep(operands[i].memory->buffer, &operands[i].memory->info))
+            tpy_hold_wake();
     }
     return true;
+}
+
+static tow_status poll_runtimes(void) {
+    tpy_runtime_poll();
+    return TOW_OK;
 }
 
 void tpy_operands_release(tpy_operand *operands, size_t count) {
-    for (size_t i = 0; i < count; i++)
+    bool frees_export = false;
+    for (size_t i = 0; i < count; i++) {
+        const tpy_memory *memory = operands[i].memory;
+        frees_export |= memory && memory->references == 1 &&
+                        ((memory->framework && !memory->hold) || memory->is_file) &&
+                        memory->info.memory == TOW_MEMORY_PAGEABLE;
         tpy_memory_release(operands[i].memory);
+    }
+    /* A file or an mmap cannot close, nor a bytearray grow, until it is let go of. So that is not left for
+     * later. */
+    if (frees_export)
+        (void)TPY_BLOCKING(poll_runtimes());
     tpy_hold_drop_queued();
-}
-
-int64_t tpy_view_items(const tow_view *view) {
-    uint64_t items = 1; /* may wrap around on the way to an extent of 0 */
-    for (int32_t axis = 0; axis < view->rank; axis++)
-        items *= (uint64_t)view->shape[axis];
-    return (int64_t)items;
-}
-
-bool tpy_view_span(const tow_view *view, int64_t *out_lowest, int64_t *out_end) {
-    int64_t lowest = 0, end = view->item_size, bytes = view->item_size, distance;
-    bool overflow = false, empty = false;
-    for (int32_t axis = 0; axis < view->rank; axis++) {
-        empty |= view->shape[axis] == 0;
-        overflow |= __builtin_mul_overflow(bytes, view->shape[axis], &bytes);
-        overflow |= __builtin_mul_overflow(view->strides[axis], view->shape[axis] - 1, &distance);
-        int64_t *edge = distance < 0 ? &lowest : &end;
-        overflow |= __builtin_add_overflow(*edge, distance, edge);
-    }
-    *out_lowest = empty ? 0 : lowest;
-    *out_end = empty ? 0 : end;
-    return empty || !(overflow || __builtin_sub_overflow(end, lowest, &distance));
-}
-
-bool tpy_view_is_dense(const tow_view *view, char order) {
-    if (tpy_view_items(view) == 0)
-        return true;
-    int64_t expected = view->item_size;
-    for (int32_t i = 0; i < view->rank; i++) {
-        int32_t axis = order == 'F' ? i : view->rank - 1 - i;
-        if (view->shape[axis] > 1 && view->strides[axis] != expected)
-            return false;
-        expected *= view->shape[axis];
-    }
-    return true;
 }

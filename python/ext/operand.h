@@ -4,6 +4,7 @@
 
 #include "framework.h"
 #include "hold.h"
+#include "protocols/import.h"
 
 #include <stdatomic.h>
 
@@ -13,22 +14,23 @@ typedef struct tpy_memory {
     _Atomic int64_t host_loans; /* exports through which the host may touch it at any time */
     tow_buffer_info info;       /* until it is wrapped: just the address, the bytes and the flags */
     tow_buffer *buffer;         /* null until it is wrapped */
+    bool is_file; /* `info` then says that it is pageable, since a copy is done with both on return */
 
     /* For another library's memory. */
     const tpy_framework *framework; /* null for ours */
     tpy_hold *hold;                 /* null once the buffer has taken it over */
-    PyObject *tensor;               /* which the hold keeps; set only for what recent.h may remember */
-    bool was_recent;
+    bool is_borrowed;               /* for one call, with no hold afterwards; see borrow.h */
     bool claims_device;
     int32_t claimed_device; /* if DLPack makes the claim; otherwise -1 */
-    void *named_stream;     /* from __cuda_array_interface__, or null */
-    tpy_lane
+    tow_backend claimed_backend;
+    void *named_stream; /* from __cuda_array_interface__, or null */
+    tpy_foreign_stream
         arrival; /* where __dlpack__() was asked to order its work, if the framework's stream is unknown */
 } tpy_memory;
 
 typedef struct tpy_operand {
     tpy_memory *memory;
-    PyObject *dtype; /* a DType; they are unique and never freed */
+    PyObject *dtype; /* a DType, which is unique; the Array or the hold keeps it */
     tow_view view;
 } tpy_operand;
 
@@ -39,6 +41,9 @@ tpy_memory *tpy_memory_retain(tpy_memory *memory);
 /* Needs no GIL, unless the memory still has its hold. Null is ignored. */
 void tpy_memory_release(tpy_memory *memory);
 
+/* Takes the bytes that an import found, or raises its message if the array was not read. */
+bool tpy_memory_place(tpy_memory *memory, bool was_read, const tow__import *found);
+
 bool tpy_memory_is_read_only(const tpy_memory *memory);
 bool tpy_memory_is_on_gpu(const tpy_memory *memory);
 
@@ -46,10 +51,11 @@ bool tpy_memory_is_on_gpu(const tpy_memory *memory);
  * Release `out->memory` afterwards, also if it fails. */
 bool tpy_operand_read(PyObject *object, const char *name, tow_stream *stream, tpy_operand *out);
 
-/* How long a call's uses of host memory last. */
+/* Who is to use another library's memory, which decides how long it is held. */
 typedef enum tpy_term {
-    TPY_UNTIL_RETURN,
-    TPY_BEYOND_RETURN
+    TPY_BLOCKING_COPY,     /* host memory is done with on return, and the library's stream follows the copy */
+    TPY_NON_BLOCKING_COPY, /* only pageable memory is done with on return */
+    TPY_HOLDING,           /* an Array or a lease, which holds it until its last use ends */
 } tpy_term;
 
 /* Gives a buffer to each operand that has none. `least` is what the call needs whatever its operands are. */

@@ -1,6 +1,7 @@
 #include "queries.h"
 
 #include "allocator.h"
+#include "hold.h"
 #include "recent.h"
 #include "runtime.h"
 

@@ -78,11 +78,18 @@ tow_status tpy_runtime_stream(int32_t device, tpy_role role, tow_stream **out_st
     return TOW_OK;
 }
 
-tpy_lane tpy_lane_at(int32_t device, void *native) {
-    return (tpy_lane){device, native ? native : TOW_NATIVE_LEGACY};
+bool tpy_runtime_owns(const tow_stream *stream) {
+    for (int role = 0; stream && role < TPY_ROLE_LEGACY; role++)
+        if (stream == streams[tow_stream_device(stream)][role])
+            return true;
+    return false;
 }
 
-int32_t tpy_lane_find_device(void *native) {
+tpy_foreign_stream tpy_foreign_stream_at(int32_t device, void *native) {
+    return (tpy_foreign_stream){device, native ? native : TOW_NATIVE_LEGACY};
+}
+
+int32_t tpy_foreign_stream_find_device(void *native) {
     tow_runtime_info info = runtime_info();
     for (uint32_t i = 0; info.device_count > 1 && i < info.device_count; i++) {
         tow_stream *stream;
@@ -94,19 +101,19 @@ int32_t tpy_lane_find_device(void *native) {
     return info.devices[0];
 }
 
-bool tpy_lane_is(tpy_lane lane, const tow_stream *stream) {
-    return stream && lane.device == tow_stream_device(stream) &&
-           lane.native == tpy_lane_at(lane.device, tow_stream_native(stream)).native;
+bool tpy_foreign_stream_is(tpy_foreign_stream foreign, const tow_stream *stream) {
+    return stream && foreign.device == tow_stream_device(stream) &&
+           foreign.native == tpy_foreign_stream_at(foreign.device, tow_stream_native(stream)).native;
 }
 
 /* Only the legacy stream's wrap is kept: any other handle may come to mean a new stream. */
-tow_status tpy_lane_open(tpy_lane lane, tow_stream **out_stream) {
-    if (lane.native == TOW_NATIVE_LEGACY)
-        return tpy_runtime_stream(lane.device, TPY_ROLE_LEGACY, out_stream);
-    return tow_stream_wrap(NULL, lane.device, lane.native, out_stream);
+tow_status tpy_foreign_stream_open(tpy_foreign_stream foreign, tow_stream **out_stream) {
+    if (foreign.native == TOW_NATIVE_LEGACY)
+        return tpy_runtime_stream(foreign.device, TPY_ROLE_LEGACY, out_stream);
+    return tow_stream_wrap(NULL, foreign.device, foreign.native, out_stream);
 }
 
-void tpy_lane_close(tow_stream *stream) {
+void tpy_foreign_stream_close(tow_stream *stream) {
     if (stream && stream != streams[tow_stream_device(stream)][TPY_ROLE_LEGACY])
         tow_stream_free(stream);
 }

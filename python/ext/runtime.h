@@ -33,22 +33,23 @@ typedef enum tpy_role {
 
 /* A stream that lasts as long as the process. */
 tow_status tpy_runtime_stream(int32_t device, tpy_role role, tow_stream **out_stream);
+bool tpy_runtime_owns(const tow_stream *stream); /* whether it is one of those */
 
 /* A stream of some other library. */
-typedef struct tpy_lane {
+typedef struct tpy_foreign_stream {
     int32_t device;
     void *native;
-} tpy_lane;
+} tpy_foreign_stream;
 
-tpy_lane tpy_lane_at(int32_t device, void *native);
+tpy_foreign_stream tpy_foreign_stream_at(int32_t device, void *native);
 
 /* For a handle that came with no device. Gives the first device for a default stream, or one that none takes.
  */
-int32_t tpy_lane_find_device(void *native);
+int32_t tpy_foreign_stream_find_device(void *native);
 
-bool tpy_lane_is(tpy_lane lane, const tow_stream *stream);
-tow_status tpy_lane_open(tpy_lane lane, tow_stream **out_stream);
-void tpy_lane_close(tow_stream *stream); /* null is ignored */
+bool tpy_foreign_stream_is(tpy_foreign_stream foreign, const tow_stream *stream);
+tow_status tpy_foreign_stream_open(tpy_foreign_stream foreign, tow_stream **out_stream);
+void tpy_foreign_stream_close(tow_stream *stream); /* null is ignored */
 
 /* Holds back `follower`, or the host, until all that `leader` has been given so far is complete. */
 tow_status tpy_follow(tow_stream *follower, tow_stream *leader);

@@ -10,6 +10,11 @@ typedef struct tpy_stream {
     bool is_borrowed;
 } tpy_stream;
 
+extern PyTypeObject *tpy_stream_type;
+
+/* Makes a Stream from the answer of a hook in towpath._streams. */
+tpy_stream *tpy_stream_make(PyObject *answer, PyObject *source);
+
 bool tpy_stream_add_type(PyObject *module);
 bool tpy_ticket_add_type(PyObject *module);
 

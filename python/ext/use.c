@@ -7,6 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The addresses of one operand. */
+typedef struct extent {
+    uintptr_t begin;
+    uintptr_t reach; /* once sorted: the greatest end up to here */
+    const tow_view *view;
+} extent;
+
 typedef struct use_object {
     PyObject_HEAD PyObject *reads; /* tuples of arrays */
     PyObject *writes;
@@ -17,6 +24,7 @@ typedef struct use_object {
     bool is_entered;
     tpy_operand *operands;
     tow_use *uses;
+    extent *extents; /* by address */
     size_t count;
     tpy_handoff handoff;
     tow_lease *lease;
@@ -45,13 +53,49 @@ static bool view_covers(const tow_view *outer, const tow_view *inner) {
             is_same_view(outer, inner));
 }
 
+static extent extent_of(const tow_view *view) {
+    int64_t lowest, end;
+    (void)tpy_view_span(view, &lowest, &end);
+    uintptr_t first_item = (uintptr_t)tow_view_address(view);
+    return (extent){first_item + (uintptr_t)lowest, first_item + (uintptr_t)end, view};
+}
+
+static int compare_extents(const void *left, const void *right) {
+    const extent *a = left, *b = right;
+    return (a->begin > b->begin) - (a->begin < b->begin);
+}
+
+static void sort_extents(use_object *self) {
+    for (size_t i = 0; i < self->count; i++)
+        self->extents[i] = extent_of(&self->operands[i].view);
+    qsort(self->extents, self->count, sizeof *self->extents, compare_extents);
+    for (size_t i = 1; i < self->count; i++)
+        if (self->extents[i].reach < self->extents[i - 1].reach)
+            self->extents[i].reach = self->extents[i - 1].reach;
+}
+
+static bool covers(const use_object *use, extent inner) {
+    size_t after = 0; /* the first that begins later than `inner` */
+    for (size_t high = use->count; after < high;) {
+        size_t middle = after + (high - after) / 2;
+        if (use->extents[middle].begin <= inner.begin)
+            after = middle + 1;
+        else
+            high = middle;
+    }
+    for (; after > 0 && use->extents[after - 1].reach >= inner.reach; after--)
+        if (view_covers(use->extents[after - 1].view, inner.view))
+            return true;
+    return false;
+}
+
 bool tpy_use_covers(const tpy_operand *operand, tow_stream **out_stream) {
+    extent inner = extent_of(&operand->view);
+    unsigned long thread = PyThread_get_thread_ident();
     for (const use_object *use = held; use; use = use->next) {
-        for (size_t i = 0; use->thread == PyThread_get_thread_ident() && i < use->count; i++) {
-            if (view_covers(&use->operands[i].view, &operand->view)) {
-                *out_stream = tpy_stream_handle(use->stream);
-                return true;
-            }
+        if (use->thread == thread && covers(use, inner)) {
+            *out_stream = tpy_stream_handle(use->stream);
+            return true;
         }
     }
     return false;
@@ -62,9 +106,11 @@ static void forget_operands(use_object *self) {
     tpy_operands_release(self->operands, self->count);
     free(self->operands);
     free(self->uses);
+    free(self->extents);
     self->handoff = (tpy_handoff){0};
     self->operands = NULL;
     self->uses = NULL;
+    self->extents = NULL;
     self->count = 0;
     self->is_entered = false;
 }
@@ -94,13 +140,18 @@ static PyObject *enter(use_object *self, PyObject *Py_UNUSED(unused)) {
     size_t count = (size_t)(PyTuple_Size(self->reads) + PyTuple_Size(self->writes));
     if (!(self->operands = tpy_allocate(count, sizeof *self->operands)) ||
         !(self->uses = tpy_allocate(count, sizeof *self->uses)) ||
+        !(self->extents = tpy_allocate(count, sizeof *self->extents)) ||
         !read_arrays(self, self->reads, TOW_READ) || !read_arrays(self, self->writes, TOW_WRITE) ||
         !tpy_operands_wrap(self->operands, count, self->stream ? TPY_NEED_DEVICE : TPY_NEED_NOTHING,
-                           TPY_BEYOND_RETURN) ||
+                           TPY_HOLDING) ||
         !tpy_handoff_gather(&self->handoff, self->operands, count) || !TPY_BLOCKING(acquire(self))) {
+        if (self->lease) /* an interruption came too late to stop it */
+            (void)tow_release(self->lease);
+        self->lease = NULL;
         forget_operands(self);
         return NULL;
     }
+    sort_extents(self);
     self->thread = PyThread_get_thread_ident();
     self->next = held;
     held = self;

@@ -1,16 +1,19 @@
 """Making arrays, and the methods of Array that are written in Python."""
 
 import math
+import numbers
 import operator
 import sys
-from collections.abc import Iterable
+from array import array as typed_array
+from collections.abc import Iterable, Mapping
 from itertools import islice
-from typing import Any, SupportsIndex
+from typing import Any, SupportsIndex, overload
 
 from towpath import _core
 from towpath._core import Array
 from towpath._devices import PAGEABLE, place_of
-from towpath._dtypes import as_dtype
+from towpath._dtypes import DType, as_dtype
+from towpath._nested import is_nested, move_nested
 
 _MAX_RANK = 32
 
@@ -36,23 +39,95 @@ def empty(
     `stream` is a hint: a block that would not hold that stream back is preferred.
     """
     extents, item = _shape_of(shape), as_dtype(dtype)
-    if math.prod(filter(None, extents)) * item.itemsize >= 1 << 63:
-        raise ValueError(f"an array of shape {extents} and dtype {item} is too big")
-    return _core.allocate(extents, item, math.prod(extents) * item.itemsize, *place_of(device), stream)
+    return allocate(extents, item, place_of(device), stream)
 
 
-def to(array: object, device: object, *, stream: object = None) -> Array:
-    """A dense copy of any array, on a device, or in "pinned" or "cpu" memory. Ordered as copy() is."""
-    source = _core.as_source(array) if place_of(device).memory == PAGEABLE else _core.asarray(array)
-    result = empty(source.shape, source.dtype, device, stream=stream)
-    _core.copy(result, source, stream=stream)
-    return result
+def allocate(shape: tuple[int, ...], dtype: DType, place: tuple[int, int], stream: object) -> Array:
+    if math.prod(filter(None, shape)) * dtype.itemsize >= 1 << 63:
+        raise ValueError(f"an array of shape {shape} and dtype {dtype} is too big")
+    return _core.allocate(shape, dtype, math.prod(shape) * dtype.itemsize, *place, stream)
+
+
+@overload
+def to(
+    array: Mapping[Any, Any] | list[Any] | tuple[Any, ...],
+    device: object,
+    *,
+    stream: object = None,
+    dtype: object = None,
+    casting: str = "unsafe",
+    scale: object = None,
+    bias: object = None,
+    saturate: bool = False,
+    non_blocking: bool = False,
+) -> Any: ...
+@overload
+def to(
+    array: object,
+    device: object,
+    *,
+    stream: object = None,
+    dtype: object = None,
+    casting: str = "unsafe",
+    scale: object = None,
+    bias: object = None,
+    saturate: bool = False,
+    non_blocking: bool = False,
+) -> Array: ...
+def to(
+    array: object,
+    device: object,
+    *,
+    stream: object = None,
+    dtype: object = None,
+    casting: str = "unsafe",
+    scale: object = None,
+    bias: object = None,
+    saturate: bool = False,
+    non_blocking: bool = False,
+) -> Any:
+    """A dense copy of any array, on a device, or in "pinned" or "cpu" memory. Ordered and converted as by copy().
+
+    Since naming a `dtype` asks for the change, any casting is allowed by default. Nested dicts, lists and tuples
+    of arrays move as one batch, and come back in the same form.
+    """
+    place, wanted = place_of(device), None if dtype is None else as_dtype(dtype)
+    if is_nested(array):
+        return move_nested(
+            array,
+            lambda shape, own: allocate(shape, wanted or own, place, stream),
+            stream=stream,
+            non_blocking=non_blocking,
+            casting=casting,
+            scale=scale,
+            bias=bias,
+            saturate=saturate,
+        )
+    return _core.copy_to_new(
+        lambda shape, own, _: allocate(shape, wanted or own, place, stream),
+        array,
+        stream,
+        place.memory != PAGEABLE,
+        casting,
+        scale,
+        bias,
+        saturate,
+        non_blocking,
+    )
+
+
+def coefficient(given: object, name: str) -> object:
+    """A scale or a bias as the extension takes it: a float, or an array."""
+    if isinstance(given, numbers.Real):
+        return float(given)
+    if isinstance(given, numbers.Complex | str | bytes):
+        raise TypeError(f"{name} must be a real number or an array of them, not {type(given).__name__}")
+    return typed_array("d", given) if isinstance(given, list | tuple) else given
 
 
 def contiguous(array: object, *, stream: object = None) -> Array:
     """A dense copy of any array, in the same kind of memory."""
-    source = _core.as_source(array)
-    return to(source, source.device, stream=stream)
+    return _core.copy_to_new(lambda shape, dtype, place: allocate(shape, dtype, place, stream), array, stream, False)
 
 
 def arrays_of(given: Any) -> tuple[object, ...]:

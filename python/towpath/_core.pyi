@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import EllipsisType
 from typing import Any, Literal, Self, SupportsIndex, TypeAlias, final, overload
 
@@ -6,7 +6,8 @@ from towpath._dtypes import DType
 from towpath._hooks import Route
 
 _Entry: TypeAlias = SupportsIndex | slice | EllipsisType | None
-_Index: TypeAlias = Mapping[int, Any] | None
+_Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
+_Index: TypeAlias = Mapping[Any, Any] | None
 
 @final
 class Array:
@@ -37,6 +38,8 @@ class Array:
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]: ...
     def transpose(self, *axes: SupportsIndex | Sequence[SupportsIndex] | None) -> Array: ...
+    def view(self, dtype: object, /) -> Array: ...
+    def reshape(self, *shape: SupportsIndex | Sequence[SupportsIndex]) -> Array: ...
     def numpy(self) -> Any: ...
     def to_capsule(self) -> object: ...
     @classmethod
@@ -64,7 +67,7 @@ class Array:
 
 @final
 class Stream:
-    def __new__(cls, device: object = None, *, native: int | None = None) -> Self: ...
+    def __new__(cls, device: object = None, *, native: int | None = None, priority: int = 0) -> Self: ...
     @property
     def device(self) -> str: ...
     @property
@@ -81,6 +84,17 @@ class Ticket:
     def done(self) -> bool: ...
     def wait(self) -> None: ...
     def wait_on(self, stream: object, /) -> None: ...
+
+@final
+class Plan:
+    @overload
+    def run(
+        self, *, dst_index: _Index = None, src_index: _Index = None, stream: object = None, non_blocking: Literal[True]
+    ) -> Ticket: ...
+    @overload
+    def run(
+        self, *, dst_index: _Index = None, src_index: _Index = None, stream: object = None, non_blocking: bool = False
+    ) -> Ticket | None: ...
 
 @final
 class use:
@@ -100,6 +114,12 @@ def copy(
     src_index: _Index = None,
     non_blocking: Literal[True],
     disjoint: bool = False,
+    casting: _Casting = "no",
+    scale: object = None,
+    bias: object = None,
+    saturate: bool = False,
+    skip_index: int | None = None,
+    max_processors: int | None = None,
 ) -> Ticket: ...
 @overload
 def copy(
@@ -111,6 +131,12 @@ def copy(
     src_index: _Index = None,
     non_blocking: bool = False,
     disjoint: bool = False,
+    casting: _Casting = "no",
+    scale: object = None,
+    bias: object = None,
+    saturate: bool = False,
+    skip_index: int | None = None,
+    max_processors: int | None = None,
 ) -> Ticket | None: ...
 @overload
 def fill(
@@ -121,6 +147,8 @@ def fill(
     dst_index: _Index = None,
     non_blocking: Literal[True],
     disjoint: bool = False,
+    skip_index: int | None = None,
+    max_processors: int | None = None,
 ) -> Ticket: ...
 @overload
 def fill(
@@ -131,12 +159,40 @@ def fill(
     dst_index: _Index = None,
     non_blocking: bool = False,
     disjoint: bool = False,
+    skip_index: int | None = None,
+    max_processors: int | None = None,
 ) -> Ticket | None: ...
 @overload
-def copy_many(pairs: Iterable[Sequence[object]], *, stream: object = None, non_blocking: Literal[True]) -> Ticket: ...
+def copy_many(
+    pairs: Iterable[Sequence[object]],
+    *,
+    stream: object = None,
+    non_blocking: Literal[True],
+    casting: _Casting = "no",
+    scale: object = None,
+    bias: object = None,
+    saturate: bool = False,
+    dst_index: _Index = None,
+    src_index: _Index = None,
+    disjoint: bool = False,
+    skip_index: int | None = None,
+    max_processors: int | None = None,
+) -> Ticket: ...
 @overload
 def copy_many(
-    pairs: Iterable[Sequence[object]], *, stream: object = None, non_blocking: bool = False
+    pairs: Iterable[Sequence[object]],
+    *,
+    stream: object = None,
+    non_blocking: bool = False,
+    casting: _Casting = "no",
+    scale: object = None,
+    bias: object = None,
+    saturate: bool = False,
+    dst_index: _Index = None,
+    src_index: _Index = None,
+    disjoint: bool = False,
+    skip_index: int | None = None,
+    max_processors: int | None = None,
 ) -> Ticket | None: ...
 def explain(
     dst: object,
@@ -147,12 +203,48 @@ def explain(
     src_index: _Index = None,
     non_blocking: bool = False,
     disjoint: bool = False,
+    casting: _Casting = "no",
+    scale: object = None,
+    bias: object = None,
+    saturate: bool = False,
+    skip_index: int | None = None,
+    max_processors: int | None = None,
 ) -> Route: ...
+def prepare(
+    pairs: Iterable[Sequence[object]],
+    *,
+    dst_index: _Index = None,
+    src_index: _Index = None,
+    skip_index: int | None = None,
+    disjoint: bool = False,
+    casting: _Casting = "no",
+    scale: object = None,
+    bias: object = None,
+    saturate: bool = False,
+    max_processors: int | None = None,
+) -> Plan: ...
 def asarray(array: object, /) -> Array: ...
+def pin(array: object, /) -> Array: ...
 
 # For the package's own modules.
 def allocate(shape: tuple[int, ...], dtype: DType, size: int, memory: int, device: int, stream: object, /) -> Array: ...
-def as_source(array: object, /) -> Array: ...
+def copy_to_new(
+    make: Callable[[tuple[int, ...], DType, tuple[int, int]], Array],
+    array: object,
+    stream: object,
+    asks_driver: bool,
+    casting: str = ...,
+    scale: object = ...,
+    bias: object = ...,
+    saturate: bool = ...,
+    non_blocking: bool = ...,
+    /,
+) -> Array: ...
+def copy_rows(rows: Array, sources: Iterable[object], **options: Any) -> Ticket | None: ...
+def describe(array: object, /) -> tuple[tuple[int, ...], DType]: ...
+def is_on_device(array: object, /) -> bool: ...
+def in_file(descriptor: int, offset: int, size: int, byte: DType, direct: bool, /) -> Array: ...
+def review(array: Array, dtype: DType, shape: tuple[int, ...], strides: tuple[int, ...], /) -> Array: ...
 def bytes_of(array: Array, /) -> Array: ...
 def take_block(size: int, device: int, stream: int, /) -> int: ...
 def give_back_block(address: int, /) -> None: ...

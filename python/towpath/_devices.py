@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from towpath import _core
 
-DEVICE, PINNED, PAGEABLE = 1, 2, 3
+DEVICE, PINNED, PAGEABLE, FILE = 1, 2, 3, 4
 _BACKENDS = {1: "cpu", 2: "cuda", 3: "hip"}
 _PEER_STATES = {1: "self", 2: "direct", 3: "not_connected", 4: "disabled", 5: "failed", 6: "not_enrolled"}
 
@@ -67,7 +67,7 @@ def device_names() -> list[str]:
 
 
 def memory_name(backend: int, memory: int, ordinal: int) -> str:
-    return {PINNED: "pinned", PAGEABLE: "cpu"}.get(memory) or f"{_BACKENDS[backend]}:{ordinal}"
+    return {PINNED: "pinned", PAGEABLE: "cpu", FILE: "file"}.get(memory) or f"{_BACKENDS[backend]}:{ordinal}"
 
 
 def _as_name(given: Any) -> str:

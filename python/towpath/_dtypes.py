@@ -2,12 +2,26 @@
 
 import struct
 import sys
+import weakref
 from typing import Any, final
 
 _INT, _UINT, _FLOAT, _BFLOAT, _COMPLEX, _BOOL = 0, 1, 2, 4, 5, 6
 _FLOAT8 = ("e3m4", "e4m3", "e4m3b11fnuz", "e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")
 _FIRST_FLOAT8, _FLOAT4 = 7, 17
 _KINDS = {_INT: "i", _UINT: "u", _FLOAT: "f", _COMPLEX: "c", _BOOL: "b"}
+_CONVERTIBLE = (
+    "bool",
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+    "float8_e4m3fn",
+    "float8_e5m2",
+    "float16",
+    "bfloat16",
+    "float32",
+    "float64",
+    "complex64",
+    "complex128",
+)
+_CODES = {name: code for code, name in enumerate(_CONVERTIBLE, 1)}
 _NATIVE, _FOREIGN = "<>" if sys.byteorder == "little" else "><"
 
 
@@ -15,10 +29,11 @@ _NATIVE, _FOREIGN = "<>" if sys.byteorder == "little" else "><"
 class DType:
     """The type of an array's items. It equals its name, and NumPy's, PyTorch's and JAX's types of that name."""
 
-    __slots__ = ("_dlpack", "_format", "_numpy", "_swaps", "_typestr", "itemsize", "name")
+    __slots__ = ("__weakref__", "_code", "_dlpack", "_format", "_numpy", "_swaps", "_typestr", "itemsize", "name")
 
     name: str
     itemsize: int
+    _code: int  # the library's tow_type, negated for the other byte order; 0 if it cannot be converted
     _dlpack: tuple[int, int, int] | None  # code, bits and lanes
     _format: bytes | None  # for the buffer protocol
     _typestr: str | None  # for the array interfaces
@@ -61,8 +76,10 @@ class DType:
         return DType, (self.name if self._numpy is None else self._numpy,)
 
 
-# The extension compares types by identity and borrows them, so each is made once and kept.
+# The extension compares types by identity, so there is one of each. Those that a program may make without end, such
+# as strings of each width, last only while they are in use.
 _known: dict[object, DType] = {}
+_others: "weakref.WeakValueDictionary[object, DType]" = weakref.WeakValueDictionary()
 
 
 def _define(
@@ -79,9 +96,11 @@ def _define(
     made.name, made.itemsize, made._dlpack = name, itemsize, dlpack
     made._format = letters.encode() if letters else None
     made._typestr, made._swaps, made._numpy = typestr, swaps, numpy
-    made = _known.setdefault(name if numpy is None else ("numpy", numpy), made)
-    if numpy is None:
-        _known.update({key: made for key in (dlpack, typestr) if key})
+    made._code = -swaps._code if swaps else _CODES.get(name, 0)
+    if not dlpack and not swaps:
+        return _others.setdefault(name if numpy is None else ("numpy", numpy), made)
+    made = _known.setdefault(name, made)
+    _known.update({key: made for key in (dlpack, typestr) if key})
     return made
 
 
@@ -119,6 +138,10 @@ def _refuse_objects(name: str) -> TypeError:
     return TypeError(f"{name} holds Python objects, which cannot be copied as bytes")
 
 
+def _refuse_gaps(name: str) -> TypeError:
+    return TypeError(f"the records of {name} skip bytes, which a copy would overwrite; copy one field at a time")
+
+
 def _skips_bytes(dtype: Any) -> bool:
     """Whether a record has gaps beyond C's padding, as a view of some of another's fields has."""
     if not dtype.names:
@@ -131,6 +154,35 @@ def _skips_bytes(dtype: Any) -> bool:
     return not is_whole or any(_skips_bytes(kind.base) for kind, _ in fields)
 
 
+def _field_bytes(dtype: Any) -> bytes:
+    """A byte for each of an item's: 1 in a field, and 0 in padding."""
+    if not dtype.base.names:
+        return b"\1" * int(dtype.itemsize)
+    item = bytearray(dtype.base.itemsize)
+    for kind, offset, *_ in dtype.base.fields.values():
+        item[offset : offset + kind.itemsize] = _field_bytes(kind)
+    return bytes(item) * (int(dtype.itemsize) // len(item) if item else 0)
+
+
+def _hides_fields(array: Any) -> bool:
+    """Whether what looks like padding in an array's records is data of the array that it views."""
+    owner, own = array.base, _field_bytes(array.dtype)
+    if 0 not in own or not hasattr(getattr(owner, "dtype", None), "names"):
+        return False
+    if not owner.dtype.names:  # raw bytes say nothing, so only a record that asks for C's padding is believed
+        return not array.dtype.isalignedstruct
+    theirs, start = _field_bytes(owner.dtype), array.ctypes.data - owner.ctypes.data
+    return any(theirs[(start + at) % len(theirs)] for at, is_field in enumerate(own) if not is_field)
+
+
+def dtype_of_array(array: Any, name: str) -> DType:
+    """The type of a NumPy array's items."""
+    dtype = dtype_of_numpy(array.dtype, name)
+    if array.dtype.names and name != "src" and hasattr(array, "ctypes") and _hides_fields(array):
+        raise _refuse_gaps(name)
+    return dtype
+
+
 def dtype_of_numpy(dtype: Any, name: str) -> DType:
     if dtype.hasobject:
         raise _refuse_objects(name)
@@ -139,7 +191,7 @@ def dtype_of_numpy(dtype: Any, name: str) -> DType:
     if dtype.subdtype:
         raise TypeError(f"{dtype} is a type of array, not of item")
     if _skips_bytes(dtype):
-        raise TypeError(f"the records of {name} skip bytes, which a copy would overwrite; copy one field at a time")
+        raise _refuse_gaps(name)
     is_plain = dtype.kind in "biufc" and dtype.isbuiltin != 2  # 2 is for a type that another package adds
     key = dtype.str if is_plain else dtype.name if dtype.isnative and not dtype.names else None
     return _known.get(key) or _define(str(dtype), dtype.itemsize, typestr=dtype.str, numpy=dtype)
@@ -150,6 +202,8 @@ def as_dtype(given: Any) -> DType:
         return given
     if isinstance(given, str | type) and given in _known:
         return _known[given]
+    if isinstance(given, str) and (other := _others.get(given)) is not None:
+        return other
     if type(given).__module__ == "torch" and (name := str(given).removeprefix("torch.")) in _known:
         return _known[name]
     try:
@@ -187,7 +241,7 @@ def dtype_of_buffer(array: Any, encoded: bytes, itemsize: int, name: str) -> DTy
     if isinstance(array, memoryview) and getattr(array.obj, "itemsize", None) == itemsize:
         array = array.obj
     if hasattr(getattr(array, "dtype", None), "hasobject") and array.dtype.itemsize == itemsize:
-        return dtype_of_numpy(array.dtype, name)
+        return dtype_of_array(array, name)
     if "O" in "".join(bare.split(":")[::2]):  # a field's name stands between colons
         raise _refuse_objects(name)
     if itemsize < 1:
@@ -207,3 +261,12 @@ def packer(dtype: DType) -> struct.Struct | None:
     if not native._dlpack or not native._format:
         return None
     return struct.Struct((_FOREIGN if dtype._swaps else _NATIVE) + native._format.decode().removeprefix("Z"))
+
+
+def is_floating(dtype: DType) -> bool:
+    return (dtype._swaps or dtype).name.startswith(("float", "bfloat"))
+
+
+def converted(own: DType, wanted: DType | None) -> DType:
+    """The type that a checkpoint's array gets. A floating type is for floats alone, so counters and masks stay."""
+    return own if wanted is None or (is_floating(wanted) and not is_floating(own)) else wanted

@@ -3,12 +3,13 @@
 import operator
 from typing import Any, NamedTuple
 
-from towpath._arrays import to
+from towpath._arrays import contiguous, to
 from towpath._core import Array
 
 _TO_HOST, _TO_STREAM, _TO_NOBODY = range(3)
 _CPU, _CUDA, _CUDA_HOST, _ROCM, _ROCM_HOST = 1, 2, 3, 10, 11
 _LEGACY = 1
+_PINNED = (_CUDA_HOST, _ROCM_HOST)
 
 
 class DLPackPlan(NamedTuple):
@@ -16,6 +17,7 @@ class DLPackPlan(NamedTuple):
     consumer: int
     stream: int
     is_versioned: bool
+    device_type: int
     dtype: tuple[int, int, int]
 
 
@@ -40,16 +42,19 @@ def _consumer(device_type: int, stream: Any) -> tuple[int, int]:
 def _moved(array: Array, wanted: Any, copy: bool | None) -> Array:
     here = array.__dlpack_device__()
     device_type, ordinal = here if wanted is None else map(operator.index, wanted)
-    stays = (device_type, ordinal) == here or (device_type == _CPU and here[0] in (_CUDA_HOST, _ROCM_HOST))
+    stays = (device_type, ordinal) == here or ((device_type, ordinal) == (_CPU, 0) and here[0] in _PINNED)
     if stays:
-        return to(array, array.device) if copy else array
+        return contiguous(array) if copy else array
     if copy is False:
         raise BufferError(f"the array is on {array.device!r}, and cannot be given on {tuple(wanted)} without a copy")
     names = {_CPU: "cpu", _CUDA_HOST: "pinned", _ROCM_HOST: "pinned", _CUDA: f"cuda:{ordinal}", _ROCM: f"hip:{ordinal}"}
     try:
-        return to(array, names.get(device_type, f"DLPack's {device_type}"))
+        moved = to(array, names.get(device_type, f"DLPack's {device_type}"))
     except ValueError as error:
         raise BufferError(str(error)) from None
+    if (found := moved.__dlpack_device__()) != (device_type, ordinal):
+        raise BufferError(f"there is no DLPack device {tuple(wanted)} here; the nearest is {found}")
+    return moved
 
 
 def plan_dlpack(array: Array, stream: Any, max_version: Any, dl_device: Any, copy: bool | None) -> DLPackPlan:
@@ -62,7 +67,10 @@ def plan_dlpack(array: Array, stream: Any, max_version: Any, dl_device: Any, cop
     is_versioned = max_version is not None and max_version[0] >= 1
     if array.readonly and not is_versioned:
         raise BufferError("the array is read-only, which only DLPack 1.0 and later can say")
-    return DLPackPlan(array, *_consumer(array.__dlpack_device__()[0], stream), is_versioned, dtype)
+    here = array.__dlpack_device__()[0]
+    # Unless it was asked for, pinned memory goes as the CPU's, as PyTorch's own does. Not every consumer knows it.
+    device_type = operator.index(dl_device[0]) if dl_device is not None else _CPU if here in _PINNED else here
+    return DLPackPlan(array, *_consumer(here, stream), is_versioned, device_type, dtype)
 
 
 def cuda_interface(array: Array, stream: int) -> dict[str, object]:

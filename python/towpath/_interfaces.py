@@ -3,9 +3,10 @@
 import operator
 import sys
 from collections.abc import Mapping
+from importlib import import_module
 from typing import Any, NamedTuple
 
-from towpath._dtypes import DType, as_dtype, dtype_of_numpy
+from towpath._dtypes import DType, as_dtype, dtype_of_array
 
 DLPACK_VERSION = (1, 3)
 
@@ -75,14 +76,17 @@ def describe(array: Any, name: str) -> Description:
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(array, numpy.ndarray | numpy.generic):
         plain = numpy.asarray(array)  # a subclass could say anything of itself
-        dtype = dtype_of_numpy(plain.dtype, name)
+        dtype = dtype_of_array(plain, name)
         readonly = not plain.flags.writeable or isinstance(array, numpy.generic)
         return Description(plain, plain.ctypes.data, plain.shape, plain.strides, dtype, readonly)
     if (interface := getattr(array, "__cuda_array_interface__", None)) is not None:
         return _describe_cuda(array, interface, name)
+    if hasattr(array, "__array_interface__"):
+        # An image gives its pixels as a new object at each call, which the NumPy array then keeps.
+        return describe(import_module("numpy").asarray(array), name)
     advice = "; to set every item to one value, call fill()" if isinstance(array, int | float | complex) else ""
     raise TypeError(
-        f"{name} must be an array (with DLPack, __cuda_array_interface__ or the buffer protocol), "
+        f"{name} must be an array (with DLPack, an array interface or the buffer protocol), "
         f"not {type(array).__name__}{advice}"
     )
 

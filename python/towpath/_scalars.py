@@ -5,10 +5,11 @@ import math
 import operator
 import struct
 import sys
+import warnings
 from bisect import bisect_left
 from typing import Any, NamedTuple
 
-from towpath._dtypes import DType, packer
+from towpath._dtypes import DType, as_dtype, packer
 
 
 class _SmallFloat(NamedTuple):
@@ -98,24 +99,103 @@ def _encode(dtype: DType, value: Any) -> bytes:
         return _encode_standard("c", struct.Struct("=e"), value)
     if dtype._numpy is None:
         raise TypeError
+    return _encode_numpy(dtype._numpy, value)
+
+
+def _encode_record(dtype: Any, value: Any) -> bytes:
+    """A tuple or a record gives each field its own value, and anything else is for all of them."""
+    is_several = isinstance(value, tuple) or getattr(getattr(value, "dtype", None), "names", None)
+    values = [value[name] for name in value.dtype.names] if is_several and not isinstance(value, tuple) else value
+    item = bytearray(dtype.itemsize)
+    for name, each in zip(dtype.names, values if is_several else [value] * len(dtype.names), strict=True):
+        kind, offset = dtype.fields[name][:2]
+        if kind.itemsize:
+            parts = _spread(each, kind.shape)
+            item[offset : offset + kind.itemsize] = b"".join(_encode_value(as_dtype(kind.base), part) for part in parts)
+    return bytes(item)
+
+
+def _spread(value: Any, shape: tuple[int, ...]) -> list[Any]:
+    """The value for each item of a field that is an array."""
     import numpy
 
-    item = numpy.zeros((), dtype._numpy)
-    item[()] = value
-    if item.dtype.kind in "SU" and len(item.item()) < len(value):
+    if not shape or not isinstance(value, list | tuple | numpy.ndarray):
+        return [value] * math.prod(shape)
+    return list(
+        numpy.broadcast_to(value if isinstance(value, numpy.ndarray) else numpy.array(value, object), shape).flat
+    )
+
+
+def _check_time(item: Any, value: Any) -> None:
+    """A date or a duration must come back from the item's unit as it was."""
+    import numpy
+
+    if isinstance(value, int | float | numpy.integer | numpy.floating) and not isinstance(value, numpy.timedelta64):
+        if item.astype("i8") != _whole(value):
+            raise OverflowError
+    elif (
+        not numpy.isnat(exact := item.dtype.type(value))
+        and numpy.datetime_data(exact.dtype)[0] != "generic"
+        and item.astype(exact.dtype).astype("i8") != exact.astype("i8")
+    ):
+        raise OverflowError
+
+
+def _check_number(item: Any, value: Any) -> None:
+    """For long doubles, and for the types that other packages add."""
+    import numpy
+
+    if isinstance(value, str | bytes) or (item.dtype.kind != "c" and getattr(value, "imag", 0)):
+        raise TypeError
+    if "int" in item.dtype.name:
+        fits = int(item) == _whole(value)
+    elif item.dtype.kind in "fc":
+        fits = numpy.isfinite(item) or not isinstance(value, int)
+    else:
+        fits = not abs(_real(value)) > float(sys.modules["ml_dtypes"].finfo(item.dtype).max)
+        fits = fits and math.isnan(float(item)) == math.isnan(_real(value))
+    if not fits:
+        raise OverflowError
+
+
+def _encode_numpy(dtype: Any, value: Any) -> bytes:
+    import numpy
+
+    if dtype.names:
+        return _encode_record(dtype, value)
+    if isinstance(value, numpy.ndarray) and value.ndim == 0:
+        value = value[()]
+    is_number = dtype.kind in "fc" or dtype.isbuiltin == 2  # 2 is for a type that another package adds
+    item = numpy.zeros((), dtype)
+    with warnings.catch_warnings(action="ignore"):  # whatever NumPy would warn of is refused below
+        item[()] = value
+    if is_number:
+        _check_number(item, value)
+    elif dtype.kind in "mM":
+        _check_time(item, value)
+    elif (dtype.kind == "V" and memoryview(value).nbytes > dtype.itemsize) or (
+        dtype.kind in "SU" and len(item.item()) < len(value.rstrip("\0" if isinstance(value, str) else b"\0"))
+    ):
         raise OverflowError
     return bytes(item.tobytes())
+
+
+def _encode_value(dtype: DType, value: Any) -> bytes:
+    if b"\1" in getattr(getattr(value, "mask", None), "tobytes", bytes)():
+        raise TypeError
+    is_tensor = hasattr(value, "__dlpack__") and hasattr(value, "item")
+    if is_tensor and dtype._numpy is None and value.ndim > 0:
+        raise TypeError
+    is_numpy_bool = type(value).__module__ == "numpy" and getattr(value, "dtype", None) == "?"
+    return _encode(dtype, value.item() if dtype._numpy is None and (is_tensor or is_numpy_bool) else value)
 
 
 def encode(dtype: DType, value: Any) -> bytes:
     if isinstance(value, bytes | bytearray | memoryview) and memoryview(value).nbytes == dtype.itemsize:
         return bytes(memoryview(value))
     try:
-        is_tensor = dtype._numpy is None and hasattr(value, "__dlpack__") and hasattr(value, "item")
-        if is_tensor and value.ndim > 0:
-            raise TypeError
-        return _encode(dtype, value.item() if is_tensor else value)
+        return _encode_value(dtype, value)
     except (OverflowError, struct.error):
         raise OverflowError(f"{value!r} is out of bounds for {dtype}") from None
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, AttributeError):
         raise TypeError(f"{value!r} is not a value of {dtype}, nor its {dtype.itemsize} bytes") from None

@@ -27,9 +27,15 @@ def foreign_stream(given: object) -> tuple[int, int]:
     raise TypeError(f"stream must be a towpath.Stream or a framework's stream, not {type(given).__name__}{advice}")
 
 
-def new_stream(device: object, native: int | None) -> tuple[int, int | None]:
-    if native is None:
-        return _recognise(device) or (ordinal_of(device), None)
+def new_stream(device: object, native: int | None, priority: int) -> tuple[int, int | None] | tuple[int, None, int]:
+    found = _recognise(device) if native is None else None
+    if native is None and not found:
+        return ordinal_of(device), None, priority
+    if priority:
+        raise ValueError("only a new stream can be given a priority")
+    if found:
+        return found
+    assert native is not None
     if not 0 <= operator.index(native) < 1 << 64:
         raise ValueError(f"native is {native}, which is not a handle")
     return ordinal_of(device), operator.index(native)

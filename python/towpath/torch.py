@@ -1,10 +1,75 @@
-"""Lets PyTorch allocate from Towpath's pools."""
+"""Moves arrays into PyTorch's tensors, and lets PyTorch allocate from Towpath's pools."""
 
 import ctypes
 import functools
+from typing import Any
 
 from towpath import _core
+from towpath._dtypes import DType, as_dtype
 from towpath._errors import Error
+from towpath._files.loading import FilePath, load_with
+from towpath._files.ranges import Progress
+from towpath._nested import move_nested
+
+
+def _empty(shape: tuple[int, ...], dtype: DType, device: object) -> object:
+    import torch
+
+    item = dtype._swaps or dtype
+    if not hasattr(torch, item.name):
+        raise TypeError(f"PyTorch has no dtype {item}; pass `dtype` to convert it")
+    pinned = device == "pinned"
+    return torch.empty(shape, dtype=getattr(torch, item.name), device="cpu" if pinned else device, pin_memory=pinned)
+
+
+def to(
+    arrays: object,
+    device: object,
+    *,
+    dtype: object = None,
+    non_blocking: bool = False,
+    casting: str = "unsafe",
+    scale: object = None,
+    bias: object = None,
+    saturate: bool = False,
+) -> Any:
+    """As towpath.to(), but it gives tensors from PyTorch's allocator, and "cuda" is PyTorch's current device.
+
+    The current stream's later work follows the copies. With `non_blocking`, the host does not wait for pinned memory.
+    """
+    import torch
+
+    wanted = None if dtype is None else as_dtype(dtype)
+    place = torch.device("cpu" if device == "pinned" else device)
+
+    def make(shape: tuple[int, ...], own: DType) -> object:
+        return _empty(shape, wanted or own, device)
+
+    # A tensor on the host could be read at once, so that copy always blocks.
+    stream = torch.cuda.current_stream(place) if non_blocking and place.type == "cuda" else None
+    return move_nested(
+        arrays,
+        make,
+        stream=stream,
+        non_blocking=stream is not None,
+        casting=casting,
+        scale=scale,
+        bias=bias,
+        saturate=saturate,
+    )
+
+
+def load(
+    path: FilePath,
+    device: object = "cpu",
+    *,
+    dtype: object = None,
+    casting: str = "unsafe",
+    progress: Progress | None = None,
+    direct: bool = True,
+) -> Any:
+    """As towpath.load(), but it gives tensors from PyTorch's allocator, and "cuda" is PyTorch's current device."""
+    return load_with(functools.partial(_empty, device=device), path, dtype, progress, direct, casting=casting)
 
 
 @functools.cache

@@ -1,0 +1,1 @@
+"""Checkpoints: arrays in safetensors and .npy files."""

@@ -1,0 +1,72 @@
+"""Moves the arrays in nested dicts, lists and tuples as one batch."""
+
+import copy
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from towpath import _core
+from towpath._dtypes import DType
+from towpath._errors import blamed_pair
+
+_PROTOCOLS = ("__dlpack__", "__cuda_array_interface__", "__array_interface__")
+
+Make = Callable[[tuple[int, ...], DType], object]
+Path = tuple[object, ...]
+
+
+def is_nested(given: object) -> bool:
+    return isinstance(given, dict | list | tuple | Mapping)
+
+
+def _is_array(leaf: object) -> bool:
+    return isinstance(leaf, _core.Array | memoryview | bytearray) or any(hasattr(leaf, name) for name in _PROTOCOLS)
+
+
+def _is_plain_numbers(given: object) -> bool:
+    """A list of numbers is more likely meant as an array than as leaves to leave alone."""
+    return isinstance(given, list | tuple) and all(isinstance(item, int | float | complex) for item in given)
+
+
+def _rebuild(given: Any, change: Callable[[object, Path], object], path: Path) -> object:
+    if not is_nested(given):
+        return change(given, path)
+    if isinstance(given, list | tuple):
+        items = [_rebuild(item, change, (*path, place)) for place, item in enumerate(given)]
+        return given._make(items) if hasattr(given, "_make") else type(given)(items)
+    # A copy keeps what a subclass has beside its items, such as the metadata of a state dict.
+    rebuilt = copy.copy(given) if isinstance(given, dict) else {}
+    for key, item in given.items():
+        rebuilt[key] = _rebuild(item, change, (*path, key))
+    return rebuilt
+
+
+def _blame(error: Exception, path: Path, message: str) -> None:
+    error.args = ("".join(f"[{key!r}]" for key in path) + f": {message}" if path else message,)
+
+
+def move_nested(given: object, make: Make, **options: Any) -> Any:
+    """Gives `given` with a copy in place of each array, in what `make` returns. Other leaves stay as they are."""
+    pairs: list[tuple[object, object]] = []
+    paths: list[Path] = []
+
+    def change(leaf: object, path: Path) -> object:
+        if not _is_array(leaf):
+            if not path or (len(path) == 1 and _is_plain_numbers(given)):
+                raise TypeError(f"src must be an array, or hold arrays, not be this {type(given).__name__}")
+            return leaf
+        try:
+            pairs.append((make(*_core.describe(leaf)), leaf))
+        except (TypeError, ValueError, BufferError) as error:
+            _blame(error, path, str(error))
+            raise
+        paths.append(path)
+        return pairs[-1][0]
+
+    result = _rebuild(given, change, ())
+    try:
+        _core.copy_many(pairs, **options)
+    except Exception as error:
+        if blamed := blamed_pair(error):
+            _blame(error, paths[blamed[0]], blamed[1])
+        raise
+    return result
