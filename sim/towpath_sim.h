@@ -48,6 +48,8 @@ typedef struct tow_sim_counts {
     uint64_t pool_grants; /* to devices other than the pool's own */
 
     char failed_call[48]; /* the latest call that was made to fail, or empty */
+
+    uint64_t blocks; /* of the launches that have run since the latest configure() */
 } tow_sim_counts;
 
 typedef struct tow_sim {

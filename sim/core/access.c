@@ -13,27 +13,24 @@ static void *refuse(const sim_work *work, uint64_t address, uint64_t bytes, bool
     return NULL;
 }
 
-/* Mappings of one address range may lie side by side, but each is an allocation of its own here. */
-static sim_block *live_block(const sim_work *work, uint64_t address, uint64_t bytes, bool write) {
-    sim_block *block = sim_block_in(address, 1);
+/* One access lies in one block. A copy that runs on into the next mapping is cut there first. */
+static const char *flaw_in(const sim_block *block, uint64_t address, uint64_t bytes, bool write) {
     if (!block)
-        return refuse(work, address, bytes, write, "which is freed, pageable or was never allocated");
+        return "which is freed, pageable or was never allocated";
     if (!block->live_bytes)
-        return refuse(work, address, bytes, write, "before its allocation or after its free");
+        return "before its allocation or after its free";
     if (bytes > block->live_bytes || address - block->range.start > block->live_bytes - bytes)
-        return refuse(work, address, bytes, write, "past the end of its allocation");
-    if (write && block->is_read_only)
-        return refuse(work, address, bytes, write, "which is registered as read-only");
-    return block;
+        return "past the end of its allocation";
+    return write && block->is_read_only ? "which is registered as read-only" : NULL;
 }
 
 bool sim_access_is_granted(uint64_t context, int device, const sim_block *block, bool write) {
     uint8_t needed = write ? SIM_MAY_WRITE : SIM_MAY_READ;
+    if (block->pool)
+        return (block->pool->access[device] & needed) == needed;
     switch (block->kind) {
     case SIM_PLAIN:
         return block->context->id == context || sim_context_is_open_to(block->context, context);
-    case SIM_POOLED:
-        return (block->pool->access[device] & needed) == needed;
     case SIM_MAPPED:
         return (block->access[device] & needed) == needed;
     default:
@@ -44,9 +41,15 @@ bool sim_access_is_granted(uint64_t context, int device, const sim_block *block,
 static const char *missing_grant(const sim_block *block) {
     if (block->kind == SIM_PLAIN)
         return "in another context, with no peer access to it";
-    return block->kind == SIM_POOLED
-               ? "in a pool that does not grant it this access (peer access does not count)"
-               : "in a mapping that does not grant it this access";
+    return block->pool ? "in a pool that does not grant it this access (peer access does not count)"
+                       : "in a mapping that does not grant it this access";
+}
+
+const char *sim_access_refusal(const sim_work *work, uint64_t address, uint64_t bytes, bool write) {
+    const sim_block *block = sim_block_in(address, 1);
+    const char *flaw = flaw_in(block, address, bytes, write);
+    return flaw || sim_access_is_granted(work->context, work->device, block, write) ? flaw
+                                                                                    : missing_grant(block);
 }
 
 static char *place_of(const sim_work *work, sim_block *block, uint64_t address, uint64_t bytes, bool write) {
@@ -69,11 +72,10 @@ static void *lost_bytes(uint64_t bytes) {
 
 void *sim_access_as_kernel(const sim_work *work, uint64_t address, uint64_t bytes, bool write,
                            sim_window *window) {
-    sim_block *block = live_block(work, address, bytes, write);
-    if (!block)
-        return NULL;
-    if (!sim_access_is_granted(work->context, work->device, block, write))
-        return refuse(work, address, bytes, write, missing_grant(block));
+    const char *reason = sim_access_refusal(work, address, bytes, write);
+    if (reason)
+        return refuse(work, address, bytes, write, reason);
+    sim_block *block = sim_block_in(address, 1);
     bool is_remote = block->kind <= SIM_MAPPED && block->device != work->device;
     sim.counts.direct_bytes += is_remote ? bytes : 0;
     if (is_remote && write && sim.settings.lie == SIM_LIES_PEER_WRITES)
@@ -84,6 +86,7 @@ void *sim_access_as_kernel(const sim_work *work, uint64_t address, uint64_t byte
 }
 
 void *sim_access_as_engine(const sim_work *work, uint64_t address, uint64_t bytes, bool write) {
-    sim_block *block = live_block(work, address, bytes, write);
-    return block ? place_of(work, block, address, bytes, write) : NULL;
+    sim_block *block = sim_block_in(address, 1);
+    const char *flaw = flaw_in(block, address, bytes, write);
+    return flaw ? refuse(work, address, bytes, write, flaw) : place_of(work, block, address, bytes, write);
 }

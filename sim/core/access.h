@@ -23,6 +23,9 @@ static inline void *sim_window_reach(const sim_window *window, uint64_t address,
 /* Whether the work's context holds the grant that this kind of memory needs. */
 bool sim_access_is_granted(uint64_t context, int device, const sim_block *block, bool write);
 
+/* Why a kernel may not make this access, or null if it may. This raises no fault. */
+const char *sim_access_refusal(const sim_work *work, uint64_t address, uint64_t bytes, bool write);
+
 /* A kernel needs the grant. `window` may be null. */
 void *sim_access_as_kernel(const sim_work *work, uint64_t address, uint64_t bytes, bool write,
                            sim_window *window);

@@ -31,12 +31,15 @@ typedef struct sim_block {
     char *bytes;
     unsigned flags; /* as a host allocation was asked for */
     bool is_read_only, is_incoherent;
+    bool is_variable, is_of_heap;    /* A module holds it, or malloc() in a kernel gave it. */
+    bool is_of_graph, is_given_out;  /* A graph allocates it, and a launch has done so since its last free. */
     uint8_t access[SIM_MAX_DEVICES]; /* of a mapping */
 
     /* How much of it is allocated, as the calls so far say, and as the work that has run says. They differ
      * only in a pool. */
     uint64_t issued_bytes, live_bytes;
-    int pending_changes; /* stream-ordered allocations and frees that have not run */
+    int pending_changes; /* stream-ordered allocations and frees that have not run, and graphs' nodes of them
+                          */
     sim_op *freeing;
 } sim_block;
 

@@ -65,7 +65,7 @@ static sim_code admit(const char *name, sim_call_needs needs) {
     if (sim_self.worker)
         return sim_complain(SIM_NOT_PERMITTED, "a host function must make no driver call");
     SIM_TRY(injected_failure(name, nth));
-    sim.is_started |= sim_this_vendor.is_hip && needs != SIM_NEEDS_NOTHING;
+    sim.is_started |= (sim_this_vendor.is_hip || sim_self.is_in_runtime) && needs != SIM_NEEDS_NOTHING;
     if (needs != SIM_NEEDS_NOTHING && !sim.is_started)
         return SIM_NOT_INITIALIZED;
     sim_schedule_stir();
@@ -78,6 +78,7 @@ bool sim_call_begin(const char *name, sim_call_needs needs) {
         return false;
     sim_lock();
     sim_self.call = name;
+    sim_self.is_in_runtime = strncmp(name, "cuda", strlen("cuda")) == 0;
     sim_self.zero_is_per_thread = strstr(name, "_pt") != NULL;
     sim_self.refusal = admit(name, needs);
     if (sim_self.refusal != SIM_OK)

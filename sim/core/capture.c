@@ -82,7 +82,7 @@ static void enlist(sim_capture *capture, sim_stream *stream) {
     LIST_PUSH(capture->streams, stream);
 }
 
-sim_code sim_capture_begin(const void *stream_handle, int mode) {
+static sim_code begin(const void *stream_handle, int mode, sim_graph *graph, const sim_nodes *after) {
     sim_stream *stream;
     SIM_TRY(sim_stream_find(stream_handle, &stream));
     if (mode < SIM_CAPTURE_GLOBAL || mode > SIM_CAPTURE_RELAXED)
@@ -94,14 +94,54 @@ sim_code sim_capture_begin(const void *stream_handle, int mode) {
     sim_capture *capture = heap_zeroed(sizeof *capture);
     *capture = (sim_capture){
         .id = sim_new_id(), .thread = sim_self.id, .mode = (sim_capture_mode)mode, .origin = stream};
-    capture->graph = sim_graph_create(&capture->graph_handle);
+    capture->owns_graph = !graph;
+    capture->graph = graph ? graph : sim_graph_create(&capture->graph_handle);
+    capture->graph_handle = capture->graph->handle;
+    capture->graph->references++;
     enlist(capture, stream);
+    sim_nodes_add_all(&stream->frontier, after);
     LIST_PUSH(captures, capture);
     return SIM_OK;
 }
 
+sim_code sim_capture_begin(const void *stream_handle, int mode) {
+    return begin(stream_handle, mode, NULL, &(sim_nodes){0});
+}
+
+sim_code sim_capture_begin_in(const void *stream_handle, int mode, const void *graph_handle,
+                              const sim_nodes *after) {
+    SIM_FIND(sim_graph, graph, SIM_GRAPH, graph_handle);
+    SIM_TRY(sim_graph_check_nodes(graph, after));
+    return begin(stream_handle, mode, graph, after);
+}
+
+sim_code sim_capture_set_frontier(const void *stream_handle, const sim_nodes *nodes, bool replaces) {
+    sim_stream *stream;
+    SIM_TRY(sim_stream_find(stream_handle, &stream));
+    if (!stream->capture)
+        return sim_complain(SIM_ILLEGAL_STATE, "the stream is not capturing");
+    SIM_TRY(sim_graph_check_nodes(stream->capture->graph, nodes));
+    /* `nodes` may be the frontier itself, as sim_capture_describe() gave it. */
+    sim_nodes frontier = {0};
+    if (!replaces)
+        sim_nodes_add_all(&frontier, &stream->frontier);
+    sim_nodes_add_all(&frontier, nodes);
+    free((void *)stream->frontier.items);
+    stream->frontier = frontier;
+    return SIM_OK;
+}
+
+sim_code sim_capture_forbid_graph(const sim_graph *graph) {
+    for (size_t i = 0; i < captures.count; i++)
+        if (captures.items[i]->graph == graph)
+            return sim_complain(SIM_STREAM_CAPTURE_UNSUPPORTED, "a stream is capturing into the graph");
+    return SIM_OK;
+}
+
 void sim_capture_add(sim_stream *stream, const sim_work *work) {
-    size_t node = sim_graph_add(stream->capture->graph, work, &stream->frontier);
+    sim_graph *graph = stream->capture->graph;
+    void *node = sim_graph_add(graph, work, &stream->frontier);
+    graph->nodes.items[graph->nodes.count - 1]->is_captured = true;
     stream->frontier.count = 0;
     LIST_PUSH(stream->frontier, node);
 }
@@ -132,17 +172,20 @@ static void dissolve(sim_capture *capture) {
     for (size_t i = 0; i < captures.count; i++)
         if (captures.items[i] == capture)
             captures.items[i] = captures.items[--captures.count];
-    if (capture->is_spoiled)
+    if (capture->is_spoiled && capture->owns_graph && capture->graph->handle)
         sim_graph_destroy(SIM_GRAPH, capture->graph_handle);
+    sim_graph_release(capture->graph);
     free((void *)capture->streams.items);
     free(capture);
 }
 
 sim_code sim_capture_end(const void *stream_handle, void **out_graph) {
     sim_stream *stream;
-    SIM_NEED(out_graph);
+    void *unwanted;
     SIM_TRY(sim_stream_find(stream_handle, &stream));
     sim_capture *capture = stream->capture;
+    out_graph = !out_graph && capture && !capture->owns_graph ? &unwanted : out_graph;
+    SIM_NEED(out_graph);
     *out_graph = NULL;
     if (!capture)
         return sim_complain(SIM_ILLEGAL_STATE, "the stream is not capturing");
@@ -155,7 +198,7 @@ sim_code sim_capture_end(const void *stream_handle, void **out_graph) {
             sim_capture_spoil(capture, SIM_STREAM_CAPTURE_WRONG_THREAD, "another thread began the capture");
     else if (capture->is_spoiled)
         code = SIM_STREAM_CAPTURE_INVALIDATED;
-    else if (!sim_graph_ends_in(capture->graph, &stream->frontier))
+    else if (!sim_graph_ends_in(capture->graph, &stream->frontier, capture->id))
         code = sim_capture_spoil(capture, SIM_STREAM_CAPTURE_UNJOINED, "a stream's work has not rejoined");
     else
         *out_graph = capture->graph_handle;
@@ -177,7 +220,7 @@ void sim_capture_abandon(sim_stream *stream) {
 }
 
 sim_code sim_capture_describe(const void *stream_handle, int *out_status, unsigned long long *out_id,
-                              void **out_graph) {
+                              void **out_graph, void ***out_frontier, size_t *out_count) {
     sim_stream *stream;
     SIM_NEED(out_status);
     SIM_TRY(sim_stream_find(stream_handle, &stream));
@@ -189,5 +232,24 @@ sim_code sim_capture_describe(const void *stream_handle, int *out_status, unsign
         *out_id = capture->id;
     if (*out_status == 1 && out_graph)
         *out_graph = capture->graph_handle;
+    if (*out_status == 1 && out_frontier)
+        *out_frontier = stream->frontier.items;
+    if (*out_status == 1 && out_count)
+        *out_count = stream->frontier.count;
+    return SIM_OK;
+}
+
+sim_code sim_capture_describe_edges(const void *stream_handle, int *out_status, unsigned long long *out_id,
+                                    void **out_graph, void ***out_frontier, const void **out_edges,
+                                    size_t *out_count) {
+    static LIST(uint64_t) zeros;
+    size_t count = 0;
+    SIM_TRY(sim_capture_describe(stream_handle, out_status, out_id, out_graph, out_frontier, &count));
+    while (zeros.count <= count)
+        LIST_PUSH(zeros, 0);
+    if (out_edges)
+        *out_edges = zeros.items;
+    if (out_count)
+        *out_count = count;
     return SIM_OK;
 }

@@ -9,6 +9,8 @@
 #include "sim/core/stream.h"
 #include "sim/core/world.h"
 
+#include <string.h>
+
 #define DEEPEST_STACK 64
 
 /* Contexts are never freed: other threads' stacks may still name them. */
@@ -25,6 +27,14 @@ bool sim_device_can_reach(int device, int owner) {
     return device != owner && (sim.settings.peers[device] >> owner & 1);
 }
 
+sim_code sim_device_ask_reach(int *out_can, int device, int owner) {
+    SIM_TRY(sim_device_check(device));
+    SIM_TRY(sim_device_check(owner));
+    SIM_NEED(out_can);
+    *out_can = sim_device_can_reach(device, owner);
+    return SIM_OK;
+}
+
 /* ---- Lifetime ---------------------------------------------------------------------------------------- */
 
 static sim_context *new_context(int device) {
@@ -38,6 +48,8 @@ static sim_context *new_context(int device) {
 static void activate(sim_context *context) {
     context->is_active = true;
     context->id = sim_new_id();
+    static const size_t usual_limits[SIM_LIMITS] = {1024, 1 << 20, 8 << 20, 2, 2048, 64, 0};
+    memcpy(context->limits, usual_limits, sizeof usual_limits);
     sim.counts.contexts += !sim_this_vendor.is_hip;
 }
 
@@ -59,8 +71,9 @@ static void deactivate(sim_context *context) {
     if (!context->is_active)
         return;
     sim_schedule_stir();
-    sim_memory_end_context(context);
     sim_module_end_context(context);
+    sim_memory_end_context(context);
+    context->heap_bytes = 0;
     sim_event_end_context(context);
     sim_stream_end_context(context);
     check_context_destroy(context->id);
@@ -141,6 +154,37 @@ sim_code sim_context_choose_device(int device) {
     stack[0] = sim_context_of_device(device);
     depth = 1;
     return SIM_OK;
+}
+
+sim_code sim_context_enter_primary(int device) {
+    const sim_context *current = depth ? stack[depth - 1] : NULL;
+    if (device < 0 && current && (current->is_active || !current->is_primary))
+        return SIM_OK;
+    sim_context *primary = sim_context_of_device(device >= 0 ? device : current ? current->device : 0);
+    primary->retains += !primary->is_kept_by_runtime;
+    primary->is_kept_by_runtime = true;
+    return sim_context_set(primary->handle);
+}
+
+sim_context *sim_context_with_id(uint64_t id) {
+    for (size_t i = 0; i < contexts.count; i++)
+        if (contexts.items[i]->id == id && contexts.items[i]->is_active)
+            return contexts.items[i];
+    return NULL;
+}
+
+sim_code sim_context_limit(int limit, size_t *value, bool sets) {
+    sim_context *context;
+    SIM_NEED(value);
+    SIM_TRY(sim_context_current(&context));
+    if (limit < 0 || limit >= SIM_LIMITS)
+        return sim_complain(SIM_INVALID_VALUE, "there is no limit %d", limit);
+    *(sets ? &context->limits[limit] : value) = sets ? *value : context->limits[limit];
+    return SIM_OK;
+}
+
+const sim_context *sim_context_peek(void) {
+    return depth && stack[depth - 1]->is_active ? stack[depth - 1] : NULL;
 }
 
 sim_code sim_context_current(sim_context **out_context) {

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define STALE_READ_BYTES 64
+#define IN_STREAM_ORDER 1
 
 static bool is_on_device(const sim_block *block) {
     return block && block->kind <= SIM_MAPPED;
@@ -84,7 +85,7 @@ static int foreign_device(const sim_stream *stream, const sim_block *dst, const 
 }
 
 static sim_code submit(sim_stream *stream, sim_work *work, int detour_device, copy_wait wait) {
-    bool is_captured = stream->capture;
+    bool is_captured = sim_stream_defers(stream);
     SIM_TRY(detour_device < 0 ? sim_stream_submit(stream, work, NULL) : reroute(stream, work, detour_device));
     if (wait == NO_WAIT || is_captured)
         return SIM_OK;
@@ -111,9 +112,10 @@ sim_code sim_copy(const void *stream_handle, const sim_rows *rows, size_t count,
         if (one->rows == 1 && one->dst < one->src + one->width && one->src < one->dst + one->width)
             return sim_complain(SIM_INVALID_VALUE, "the source and the destination overlap");
     }
-    copy_wait wait = count == 1 ? wait_for(dst, src, form) : NO_WAIT;
-    bool reads_late = stream->capture || wait == WAIT_AFTER || (form & SIM_COPY_SOURCE_IN_ORDER);
-    sim_work work = {.kind = SIM_COPY, .copy_count = count, .data_bytes = count * sizeof *rows};
+    bool is_one = count == 1 || (form & SIM_COPY_PITCHED);
+    copy_wait wait = is_one ? wait_for(dst, src, form) : NO_WAIT;
+    bool reads_late = sim_stream_defers(stream) || wait == WAIT_AFTER || (form & SIM_COPY_SOURCE_IN_ORDER);
+    sim_work work = {.kind = SIM_COPY, .copy = {count, !is_one}, .data_bytes = count * sizeof *rows};
     work.check_flags = (form & SIM_COPY_PLAIN ? CHECK_PLAIN : 0) |
                        (form & SIM_COPY_SOURCE_IN_ORDER ? CHECK_SOURCE_IN_ORDER : 0);
     work.data = memcpy(heap_zeroed(work.data_bytes), rows, work.data_bytes);
@@ -124,11 +126,34 @@ sim_code sim_copy(const void *stream_handle, const sim_rows *rows, size_t count,
         if (one->src_is_pageable && !reads_late)
             stage_source(&work, i);
     }
-    return submit(stream, &work, count == 1 ? foreign_device(stream, dst, src) : -1, wait);
+    return submit(stream, &work, is_one ? foreign_device(stream, dst, src) : -1, wait);
 }
 
 sim_code sim_copy_run(const void *stream_handle, uint64_t dst, uint64_t src, uint64_t bytes, unsigned form) {
     return sim_copy(stream_handle, &(sim_rows){.dst = dst, .src = src, .width = bytes, .rows = 1}, 1, form);
+}
+
+sim_code sim_copy_peer(uint64_t dst, int dst_device, uint64_t src, int src_device, size_t bytes,
+                       const void *stream, unsigned form) {
+    SIM_TRY(sim_device_check(dst_device));
+    SIM_TRY(sim_device_check(src_device));
+    return sim_copy_run(stream, dst, src, bytes, form | SIM_COPY_PEER);
+}
+
+sim_code sim_copy_batch(const uint64_t *dsts, const uint64_t *srcs, const size_t *sizes, size_t count,
+                        const sim_batch_attributes *attributes, size_t attribute_count, const void *stream) {
+    SIM_NEED(dsts && srcs && sizes && attributes);
+    if (count == 0 || attribute_count == 0)
+        return sim_complain(SIM_INVALID_VALUE, "a batch needs a copy, and an attribute");
+    unsigned form = SIM_COPY_SOURCE_IN_ORDER;
+    for (size_t i = 0; i < attribute_count; i++)
+        form = attributes[i].source_order == IN_STREAM_ORDER ? form : 0;
+    sim_rows *rows = heap_zeroed(count * sizeof *rows);
+    for (size_t i = 0; i < count; i++)
+        rows[i] = (sim_rows){.dst = dsts[i], .src = srcs[i], .width = sizes[i], .rows = 1};
+    sim_code code = sim_copy(stream, rows, count, form);
+    free(rows);
+    return code;
 }
 
 sim_code sim_fill(const void *stream_handle, uint64_t address, uint64_t pitch, uint32_t value,
@@ -217,8 +242,8 @@ static void copy_rows(const sim_work *work, const sim_rows *rows) {
 }
 
 void sim_copy_execute(const sim_work *work) {
-    size_t first = sim_draw(work->copy_count);
-    for (size_t i = work->copy_count; i > 0; i--)
-        copy_rows(work, (const sim_rows *)work->data + (first + i) % work->copy_count);
+    size_t first = sim_draw(work->copy.count);
+    for (size_t i = work->copy.count; i > 0; i--)
+        copy_rows(work, (const sim_rows *)work->data + (first + i) % work->copy.count);
     sim.counts.copies++;
 }

@@ -12,9 +12,22 @@ enum {
     SIM_COPY_SOURCE_IN_ORDER = 8, /* even if it is pageable */
 };
 
-/* Only addresses and sizes of `rows` are read. Several copies are a batch, with no order among them. */
+/* Only addresses and sizes of `rows` are read. Several pitched copies are the slices of one, and any others
+ * are a batch, with no order among them. */
 sim_code sim_copy(const void *stream_handle, const sim_rows *rows, size_t count, unsigned form);
 sim_code sim_copy_run(const void *stream_handle, uint64_t dst, uint64_t src, uint64_t bytes, unsigned form);
+sim_code sim_copy_peer(uint64_t dst, int dst_device, uint64_t src, int src_device, size_t bytes,
+                       const void *stream, unsigned form);
+
+/* CUmemcpyAttributes and cudaMemcpyAttributes. */
+typedef struct sim_batch_attributes {
+    int source_order;
+    int hints[4];
+    unsigned flags;
+} sim_batch_attributes;
+
+sim_code sim_copy_batch(const uint64_t *dsts, const uint64_t *srcs, const size_t *sizes, size_t count,
+                        const sim_batch_attributes *attributes, size_t attribute_count, const void *stream);
 
 sim_code sim_fill(const void *stream_handle, uint64_t address, uint64_t pitch, uint32_t value,
                   uint32_t item_size, uint64_t items, uint64_t rows, unsigned form);

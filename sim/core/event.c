@@ -15,7 +15,22 @@ typedef struct sim_event {
     sim_op *op;
     uint64_t capture; /* in which it was last recorded, or 0 */
     sim_nodes frontier;
+    uint64_t stream; /* the id of the stream of its last record, or 0 */
 } sim_event;
+
+sim_code sim_event_check_stream(const void *handle, bool is_host_asking) {
+    SIM_FIND(sim_event, event, SIM_EVENT, handle);
+    if (!event->stream || event->capture)
+        return SIM_OK;
+    sim_stream *stream = sim_stream_with_id(event->context, event->stream);
+    if (stream && stream->capture)
+        return sim_capture_spoil(stream->capture, SIM_CAPTURED_EVENT,
+                                 "the stream of the event's last record is capturing now");
+    if (stream || !is_host_asking)
+        return SIM_OK;
+    return sim_complain(SIM_INVALID_HANDLE,
+                        "this version of ROCm would read the event's stream, which was destroyed");
+}
 
 sim_code sim_event_create(void **out_handle, unsigned flags, bool releases) {
     sim_context *context;
@@ -36,7 +51,7 @@ sim_code sim_event_destroy(const void *handle) {
     check_event_destroy(event->id);
     sim_handle_close(SIM_EVENT, handle);
     sim_op_release(event->op);
-    free(event->frontier.items);
+    free((void *)event->frontier.items);
     free(event);
     sim.counts.events--;
     return SIM_OK;
@@ -57,6 +72,7 @@ sim_code sim_event_record(const void *handle, const void *stream_handle) {
         return sim_complain(SIM_INVALID_HANDLE,
                             "the event (of device %d) and the stream (of device %d) have different contexts",
                             event->context->device, stream->context->device);
+    event->stream = stream->id;
     if (stream->capture) {
         SIM_TRY(sim_capture_admit(stream));
         event->capture = stream->capture->id;
@@ -69,6 +85,32 @@ sim_code sim_event_record(const void *handle, const void *stream_handle) {
     sim_op_replace(&event->op, stream->tail);
     check_order(CHECK_STREAM(stream->id), CHECK_EVENT(event->id));
     return SIM_OK;
+}
+
+sim_code sim_event_add_node(const void *handle, const void *stream_handle, sim_work_kind kind) {
+    sim_stream *stream;
+    SIM_FIND(sim_event, event, SIM_EVENT, handle);
+    SIM_TRY(sim_stream_find(stream_handle, &stream));
+    if (!sim_stream_defers(stream))
+        return sim_complain(SIM_ILLEGAL_STATE, "an external event needs a stream that is capturing");
+    return sim_stream_submit(stream, &(sim_work){.kind = kind, .event = handle}, NULL);
+}
+
+void sim_event_launch_node(const sim_work *work, sim_op *op, uint64_t lane) {
+    sim_event *event = sim_handle_object(SIM_EVENT, work->event);
+    if (event && work->kind == SIM_WAIT_EVENT) {
+        sim_op_put_after(op, event->op);
+        check_order(CHECK_EVENT(event->id), CHECK_STREAM(lane));
+    } else if (event) {
+        event->capture = event->stream = 0;
+        sim_op_replace(&event->op, op);
+        check_order(CHECK_STREAM(lane), CHECK_EVENT(event->id));
+    }
+}
+
+sim_code sim_event_record_with_flags(const void *handle, const void *stream_handle, unsigned flags) {
+    return flags ? sim_event_add_node(handle, stream_handle, SIM_RECORD_EVENT)
+                 : sim_event_record(handle, stream_handle);
 }
 
 sim_code sim_event_note_record(const void *handle, const void *stream_handle, sim_code code) {
@@ -90,7 +132,7 @@ sim_code sim_event_wait(const void *stream_handle, const void *handle, unsigned 
     SIM_FIND(sim_event, event, SIM_EVENT, handle);
     SIM_TRY(sim_stream_find(stream_handle, &stream));
     if (flags)
-        return sim_complain(SIM_NOT_SUPPORTED, "the simulator does not model external event nodes");
+        return sim_event_add_node(handle, stream_handle, SIM_WAIT_EVENT);
     SIM_TRY(sim_capture_admit(stream));
     if (event->capture)
         return sim_capture_join(stream, event->capture, &event->frontier);
@@ -119,8 +161,15 @@ sim_code sim_event_elapsed(float *out_milliseconds, const void *start_handle, co
     SIM_FIND(sim_event, end, SIM_EVENT, end_handle);
     if (!start->op || !end->op || !start->is_timed || !end->is_timed)
         return sim_complain(SIM_INVALID_HANDLE, "both events must be timed, and recorded");
-    if (!start->op->is_done || !end->op->is_done)
-        return SIM_NOT_READY;
-    *out_milliseconds = (float)((end->op->finished_at - start->op->finished_at) * 1e3);
-    return SIM_OK;
+    /* This is a query of both, during which other threads may destroy them. */
+    sim_op *first = sim_op_retain(start->op), *last = sim_op_retain(end->op);
+    uint64_t start_id = start->id;
+    sim_code code = sim_host_learn(last, CHECK_EVENT(end->id), 0);
+    if (code == SIM_OK)
+        code = sim_host_learn(first, CHECK_EVENT(start_id), 0);
+    if (code == SIM_OK)
+        *out_milliseconds = (float)((last->finished_at - first->finished_at) * 1e3);
+    sim_op_release(first);
+    sim_op_release(last);
+    return code;
 }

@@ -4,6 +4,7 @@
 #include "sim/core/access.h"
 #include "sim/core/copy.h"
 #include "sim/core/feed.h"
+#include "sim/core/interpret.h"
 #include "sim/core/pool.h"
 #include "sim/core/world.h"
 
@@ -25,7 +26,7 @@ void *tow__kernel_memory(uint64_t address, size_t bytes, bool write) {
         return nowhere;
     }
     if (running.op->checked)
-        sim_feed_access(running.op, address, bytes, write);
+        sim_feed_access(running.op, address, bytes, write ? CHECK_WRITE : CHECK_READ);
     void *place = sim_window_reach(window, address, bytes);
     if (!place && !sim.counts.fault)
         place = sim_access_as_kernel(&running.op->work, address, bytes, write, window);
@@ -42,6 +43,7 @@ static void run_kernel(sim_op *op) {
         op->work.kernel.code->run_block(op->work.data, block, blocks);
     }
     sim.counts.kernels++;
+    sim.counts.blocks += blocks;
 }
 
 static void run_fill(const sim_work *work) {
@@ -92,10 +94,13 @@ bool sim_execute_is_possible(const sim_op *op) {
     }
 }
 
-void sim_execute(sim_op *op) {
+bool sim_execute(sim_op *op) {
     const sim_work *work = &op->work;
+    bool has_ended = true;
     check_device_begin();
-    if (work->kind == SIM_ALLOCATE || work->kind == SIM_FREE)
+    if (work->kind == SIM_PTX_KERNEL)
+        has_ended = sim_interpret(op);
+    else if (work->kind == SIM_ALLOCATE || work->kind == SIM_FREE)
         sim_pool_execute(work);
     else if (work->kind == SIM_COPY && !sim.counts.fault)
         sim_copy_execute(work);
@@ -106,5 +111,7 @@ void sim_execute(sim_op *op) {
     else if (work->kind == SIM_WRITE_VALUE && !sim.counts.fault)
         write_word(work);
     check_device_end();
-    sim_feed_finish(op);
+    if (has_ended)
+        sim_feed_finish(op);
+    return has_ended;
 }

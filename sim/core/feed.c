@@ -10,7 +10,7 @@ static struct {
     uint64_t work;
     check_span spans[SPANS_AT_ONCE];
     size_t count;
-    check_span open[2];
+    check_span open[CHECK_MODES];
 } gathered;
 
 static check_span span_of(uint64_t address, uint64_t width, uint64_t pitch, uint64_t rows, check_mode mode) {
@@ -25,8 +25,8 @@ void sim_feed_issue(sim_op *op, uint64_t lane, unsigned flags) {
     check_work told = {.flags = flags | work->check_flags, .stream = lane, .name = work->name};
     LIST(check_span) spans = {0};
     if (work->kind == SIM_COPY) {
-        told.kind = work->copy_count > 1 ? CHECK_BATCH : CHECK_COPY;
-        for (const sim_rows *rows = work->data; spans.count < 2 * work->copy_count; rows++) {
+        told.kind = work->copy.is_batch ? CHECK_BATCH : CHECK_COPY;
+        for (const sim_rows *rows = work->data; spans.count < 2 * work->copy.count; rows++) {
             LIST_PUSH(spans, span_of(rows->src, rows->width, rows->src_pitch, rows->rows, CHECK_READ));
             LIST_PUSH(spans, span_of(rows->dst, rows->width, rows->dst_pitch, rows->rows, CHECK_WRITE));
         }
@@ -40,8 +40,10 @@ void sim_feed_issue(sim_op *op, uint64_t lane, unsigned flags) {
         LIST_PUSH(spans,
                   span_of(work->word.address, work->word.bytes, 0, 1, waits ? CHECK_POLL : CHECK_SIGNAL));
     } else {
-        told.kind = work->kind == SIM_KERNEL ? CHECK_KERNEL : CHECK_CALLBACK;
+        told.kind = work->kind == SIM_HOST_FUNCTION ? CHECK_CALLBACK : CHECK_KERNEL;
         told.flags |= CHECK_LATE;
+        told.arguments = told.kind == CHECK_KERNEL ? work->data : NULL;
+        told.argument_bytes = work->data_bytes;
     }
     told.spans = spans.items;
     told.span_count = spans.count;
@@ -61,24 +63,24 @@ static void close_span(check_span *span) {
 }
 
 static void pass_on(void) {
-    close_span(&gathered.open[0]);
-    close_span(&gathered.open[1]);
+    for (int mode = 0; mode < CHECK_MODES; mode++)
+        close_span(&gathered.open[mode]);
     if (gathered.count)
         check_work_spans(gathered.work, gathered.spans, gathered.count);
     gathered.count = 0;
 }
 
-void sim_feed_access(const sim_op *op, uint64_t address, uint64_t bytes, bool write) {
+void sim_feed_access(const sim_op *op, uint64_t address, uint64_t bytes, check_mode mode) {
     if (gathered.work != op->checked)
         pass_on();
     gathered.work = op->checked;
-    check_span *span = &gathered.open[write];
+    check_span *span = &gathered.open[mode];
     if (span->width && span->address + span->width == address) {
         span->width += bytes;
         return;
     }
     close_span(span);
-    *span = span_of(address, bytes, 0, 1, write ? CHECK_WRITE : CHECK_READ);
+    *span = span_of(address, bytes, 0, 1, mode);
 }
 
 void sim_feed_finish(const sim_op *op) {

@@ -11,8 +11,8 @@ static struct {
 } tables[SIM_HANDLE_KINDS];
 
 static const char *const names[SIM_HANDLE_KINDS] = {
-    "context", "stream",           "event",       "module",        "function", "pool",
-    "graph",   "executable graph", "user object", "memory handle",
+    "context", "stream",           "event",       "module",        "function",   "pool",
+    "graph",   "executable graph", "user object", "memory handle", "graph node",
 };
 
 static uintptr_t first_of(sim_handle_kind kind) {
@@ -33,6 +33,10 @@ void sim_handle_close(sim_handle_kind kind, const void *handle) {
     size_t index = ((uintptr_t)handle - first_of(kind)) / SPACING;
     tables[kind].objects.items[index] = NULL;
     LIST_PUSH(tables[kind].closed, index);
+}
+
+bool sim_handle_is_of(sim_handle_kind kind, const void *handle) {
+    return (uintptr_t)handle >> 32 == first_of(kind) >> 32;
 }
 
 void *sim_handle_object(sim_handle_kind kind, const void *handle) {

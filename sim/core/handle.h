@@ -18,11 +18,15 @@ typedef enum sim_handle_kind {
     SIM_EXECUTABLE,
     SIM_USER_OBJECT,
     SIM_PHYSICAL,
+    SIM_NODE,
     SIM_HANDLE_KINDS
 } sim_handle_kind;
 
 void *sim_handle_open(sim_handle_kind kind, void *object);
 void sim_handle_close(sim_handle_kind kind, const void *handle);
+
+/* Whether it looks like a handle of that kind, open or not. */
+bool sim_handle_is_of(sim_handle_kind kind, const void *handle);
 
 /* Null, with a complaint, unless the handle is open. */
 void *sim_handle_object(sim_handle_kind kind, const void *handle);

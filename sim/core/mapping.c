@@ -1,11 +1,13 @@
 #include "sim/core/mapping.h"
 
+#include "check/events.h"
 #include "sim/core/handle.h"
 #include "sim/core/world.h"
 
 typedef struct sim_physical {
     void *handle;
     int device, references; /* a mapping holds one */
+    int mappings;
     uint64_t bytes;
     char *storage;
 } sim_physical;
@@ -87,6 +89,14 @@ static reservation *reservation_of(uint64_t address, uint64_t bytes) {
     return NULL;
 }
 
+void sim_mapping_find_reservation(uint64_t address, uint64_t *out_start, uint64_t *out_bytes) {
+    const reservation *range = reservation_of(address, 1);
+    if (range) {
+        *out_start = range->address;
+        *out_bytes = range->bytes;
+    }
+}
+
 sim_code sim_mapping_unreserve(uint64_t address, uint64_t bytes) {
     reservation *range = reservation_of(address, bytes);
     if (!range || range->bytes != bytes || sim_block_in(address, bytes))
@@ -106,6 +116,8 @@ sim_code sim_mapping_map(uint64_t address, uint64_t bytes, uint64_t offset, uint
     block->device = physical->device;
     block->physical = physical;
     physical->references++;
+    if (physical->mappings++ > 0)
+        check_unchecked(CHECK_GAP_ALIAS);
     sim_block_note_allocation(block, bytes, 0);
     return SIM_OK;
 }
@@ -125,6 +137,7 @@ sim_code sim_mapping_unmap(uint64_t address, uint64_t bytes) {
     sim.counts.blocking_calls++;
     for (sim_block *block; (block = sim_block_in(address, bytes));) {
         sim_block_note_free(block, 0);
+        block->physical->mappings--;
         sim_physical_release((uintptr_t)block->physical->handle);
         sim_block_remove(block);
     }

@@ -12,6 +12,8 @@ sim_code sim_physical_release(uint64_t handle);
 
 sim_code sim_mapping_reserve(uint64_t *out_address, uint64_t bytes, uint64_t alignment);
 sim_code sim_mapping_unreserve(uint64_t address, uint64_t bytes);
+/* Finds the reserved range around `address`, and leaves the outputs alone if there is none. */
+void sim_mapping_find_reservation(uint64_t address, uint64_t *out_start, uint64_t *out_bytes);
 sim_code sim_mapping_map(uint64_t address, uint64_t bytes, uint64_t offset, uint64_t handle);
 sim_code sim_mapping_unmap(uint64_t address, uint64_t bytes);
 sim_code sim_mapping_set_access(uint64_t address, uint64_t bytes, const sim_grant *grants, size_t count);

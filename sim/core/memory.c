@@ -2,6 +2,7 @@
 
 #include "sim/core/capture.h"
 #include "sim/core/coherence.h"
+#include "sim/core/graph_memory.h"
 #include "sim/core/handle.h"
 #include "sim/core/pool.h"
 
@@ -50,7 +51,7 @@ sim_code sim_memory_allocate(sim_block_kind kind, uint64_t *out_address, uint64_
     SIM_TRY(begin_heavy_call(&context));
     *out_address = 0;
     if (bytes == 0)
-        return sim_this_vendor.is_hip || kind == SIM_PINNED
+        return sim_this_vendor.is_hip || sim_self.is_in_runtime || kind == SIM_PINNED
                    ? SIM_OK
                    : sim_complain(SIM_INVALID_VALUE, "the size is 0");
     sim_block *block = sim_memory_take(kind, context->device, bytes);
@@ -60,6 +61,14 @@ sim_code sim_memory_allocate(sim_block_kind kind, uint64_t *out_address, uint64_
     sim_block_note_allocation(block, bytes, 0);
     *out_address = block->range.start;
     return SIM_OK;
+}
+
+sim_code sim_memory_allocate_pitched(uint64_t *out_address, size_t *out_pitch, size_t width, size_t rows) {
+    uint64_t bytes;
+    SIM_NEED(out_pitch);
+    *out_pitch = (width + PLAIN_ALIGNMENT - 1) / PLAIN_ALIGNMENT * PLAIN_ALIGNMENT;
+    bool overflows = *out_pitch < width || __builtin_mul_overflow(*out_pitch, rows, &bytes);
+    return overflows ? SIM_OUT_OF_MEMORY : sim_memory_allocate(SIM_PLAIN, out_address, bytes);
 }
 
 sim_code sim_memory_allocate_pinned(void **out_address, uint64_t bytes, unsigned flags, bool is_coherent) {
@@ -94,7 +103,15 @@ static sim_block *block_starting_at(uint64_t address) {
 
 static sim_code end_block(sim_block *block) {
     uint64_t address = block->range.start;
-    if (sim_this_vendor.frees_wait && block->kind != SIM_POOLED) {
+    if (block->is_of_graph) {
+        const sim_work work = {.kind = SIM_FREE, .lifetime = {block, 0}};
+        sim_graph_memory_issue(&work, 0);
+        sim_graph_memory_execute(&work);
+        return SIM_OK;
+    }
+    /* Programs on CUDA's runtime count on this wait, as Thrust does. The checker warns them that it is not
+     * promised. */
+    if ((sim_this_vendor.frees_wait || sim_self.is_in_runtime) && !block->pool) {
         SIM_TRY(sim_context_drain(block->context));
         sim_coherence_release();
         block = block_starting_at(address);
@@ -102,7 +119,7 @@ static sim_code end_block(sim_block *block) {
             return sim_complain(SIM_INVALID_VALUE, "two threads free the same memory");
     }
     sim_block_note_free(block, 0);
-    if (block->kind == SIM_POOLED)
+    if (block->pool)
         sim_pool_take_back(block);
     else
         sim_memory_discard(block);
@@ -115,8 +132,9 @@ sim_code sim_memory_free(uint64_t address, bool is_pinned) {
     sim.counts.blocking_calls++;
     SIM_TRY(sim_capture_forbid_unsafe_call());
     sim_block *block = block_starting_at(address);
-    if (!block ||
-        (is_pinned ? block->kind != SIM_PINNED : sim_block_is_host(block) || block->kind == SIM_MAPPED))
+    if (!block || block->is_variable || block->is_of_heap || (block->is_of_graph && !block->is_given_out) ||
+        (is_pinned ? block->kind != SIM_PINNED
+                   : (sim_block_is_host(block) && !block->pool) || block->kind == SIM_MAPPED))
         return sim_complain(SIM_INVALID_VALUE, "%p is not the start of a live %s allocation",
                             (void *)(uintptr_t)address, is_pinned ? "pinned" : "device");
     return end_block(block);
@@ -182,7 +200,8 @@ void sim_memory_end_context(const sim_context *context) {
         address = block->range.end;
         if (block->context != context || !block->issued_bytes)
             continue;
-        sim_block_note_free(block, 0);
+        if (!block->is_of_heap)
+            sim_block_note_free(block, 0);
         sim_memory_discard(block);
     }
 }

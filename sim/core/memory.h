@@ -7,9 +7,10 @@
 
 /* `kind` is plain, managed or pinned. */
 sim_code sim_memory_allocate(sim_block_kind kind, uint64_t *out_address, uint64_t bytes);
+sim_code sim_memory_allocate_pitched(uint64_t *out_address, size_t *out_pitch, size_t width, size_t rows);
 sim_code sim_memory_allocate_pinned(void **out_address, uint64_t bytes, unsigned flags, bool is_coherent);
 
-/* No free protects a pending use, unless the vendor's frees wait. */
+/* No free protects a pending use, unless the vendor's frees wait or it is CUDA's runtime that frees. */
 sim_code sim_memory_free(uint64_t address, bool is_pinned);
 
 /* A block of any kind but mapped or registered, not yet allocated to anyone; null if there is no room. */

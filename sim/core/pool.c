@@ -1,12 +1,15 @@
 #include "sim/core/pool.h"
 
 #include "sim/core/capture.h"
+#include "sim/core/graph_memory.h"
 #include "sim/core/handle.h"
 #include "sim/core/memory.h"
 
 #include <string.h>
 
 #define ON_A_DEVICE 1
+#define ON_THE_HOST 2
+#define ON_A_HOST_NODE 3
 #define CANDIDATES_TRIED 16
 
 static LIST(sim_pool *) pools; /* destroyed ones too, until their last block has gone */
@@ -99,11 +102,16 @@ static sim_pool *new_pool(int device) {
 
 sim_code sim_pool_create(void **out_handle, const sim_placement *placement) {
     SIM_NEED(out_handle && placement);
-    SIM_TRY(sim_location_check(&placement->location));
+    bool is_on_host = placement->location.type == ON_THE_HOST || placement->location.type == ON_A_HOST_NODE;
+    if (!is_on_host)
+        SIM_TRY(sim_location_check(&placement->location));
     if (!sim.settings.has_pools)
         return SIM_NOT_SUPPORTED;
     SIM_TRY(sim_capture_forbid_unsafe_call());
-    *out_handle = new_pool(placement->location.id)->handle;
+    sim_pool *pool = new_pool(is_on_host ? 0 : placement->location.id);
+    pool->is_on_host = is_on_host;
+    pool->access[pool->device] = is_on_host ? 0 : SIM_MAY_WRITE;
+    *out_handle = pool->handle;
     sim.counts.pools++;
     return SIM_OK;
 }
@@ -113,7 +121,7 @@ sim_code sim_pool_destroy(const void *handle) {
     if (pool->is_default)
         return sim_complain(SIM_INVALID_VALUE, "a default pool cannot be destroyed");
     for (int device = 0; device < SIM_MAX_DEVICES; device++)
-        sim.counts.pool_grants -= device != pool->device && pool->access[device];
+        sim.counts.pool_grants -= (pool->is_on_host || device != pool->device) && pool->access[device];
     if (chosen[pool->device] == pool)
         chosen[pool->device] = NULL;
     check_pool_destroy(pool->id);
@@ -165,9 +173,9 @@ sim_code sim_pool_set_access(const void *handle, const sim_grant *grants, size_t
     SIM_NEED(grants);
     SIM_FIND(sim_pool, pool, SIM_POOL, handle);
     for (size_t i = 0; i < count; i++) {
-        SIM_TRY(sim_grant_check(&grants[i], pool->device));
+        SIM_TRY(sim_grant_check(&grants[i], pool->is_on_host ? grants[i].location.id : pool->device));
         int device = grants[i].location.id;
-        if (device == pool->device && grants[i].flags != SIM_MAY_WRITE)
+        if (!pool->is_on_host && device == pool->device && grants[i].flags != SIM_MAY_WRITE)
             return sim_complain(SIM_INVALID_DEVICE, "a pool's own device cannot lose its access");
         sim.counts.pool_grants += (uint64_t)((grants[i].flags != 0) - (pool->access[device] != 0));
         pool->access[device] = (uint8_t)grants[i].flags;
@@ -217,7 +225,8 @@ static sim_block *find_block(sim_pool *pool, uint64_t bytes, const sim_stream *s
     sim_block *block = take_spare(pool, extent, stream);
     if (block)
         return block;
-    block = sim_memory_take(SIM_POOLED, pool->device, bytes);
+    block = pool->is_on_host && extent ? sim_memory_take(SIM_PINNED, 0, extent)
+                                       : sim_memory_take(SIM_POOLED, pool->device, bytes);
     if (block) {
         block->pool = pool;
         add_to(pool, SIM_POOL_RESERVED, extent);
@@ -230,11 +239,7 @@ static sim_block *find_block(sim_pool *pool, uint64_t bytes, const sim_stream *s
 
 static sim_code find_stream(const void *handle, sim_stream **out_stream) {
     SIM_TRY(sim_stream_find(handle, out_stream));
-    SIM_TRY(sim_capture_admit(*out_stream));
-    return (*out_stream)->capture
-               ? sim_capture_spoil((*out_stream)->capture, SIM_NOT_SUPPORTED,
-                                   "the simulator does not model a graph's own allocations")
-               : SIM_OK;
+    return sim_capture_admit(*out_stream);
 }
 
 sim_code sim_pool_allocate(uint64_t *out_address, uint64_t bytes, const void *handle,
@@ -248,6 +253,8 @@ sim_code sim_pool_allocate(uint64_t *out_address, uint64_t bytes, const void *ha
     *out_address = 0;
     if (bytes == 0)
         return SIM_OK;
+    if (sim_stream_defers(stream))
+        return sim_graph_memory_allocate(out_address, bytes, pool, stream);
     sim_op *hidden_wait = NULL;
     sim_block *block = find_block(pool, bytes, stream, &hidden_wait);
     if (!block)
@@ -271,11 +278,20 @@ sim_code sim_pool_free(uint64_t address, const void *stream_handle) {
     if (!address)
         return SIM_OK;
     sim_block *block = sim_block_at(address);
-    if (!block || block->range.start != address || block->kind > SIM_POOLED)
+    if (!block || block->range.start != address || (block->kind > SIM_POOLED && !block->pool) ||
+        block->is_variable || block->is_of_heap ||
+        (block->is_of_graph && !block->is_given_out && !sim_stream_defers(stream)))
         return sim_complain(SIM_INVALID_VALUE, "%p is not the start of a live device allocation",
                             (void *)(uintptr_t)address);
+    if (sim_stream_defers(stream))
+        return sim_graph_memory_free(block, stream);
+    sim_work work = {.kind = SIM_FREE, .lifetime = {block, 0}};
+    SIM_TRY(sim_stream_submit(stream, &work, NULL));
+    if (block->is_of_graph) {
+        sim_graph_memory_issue(&work, stream->id);
+        return SIM_OK;
+    }
     block->pending_changes++;
-    SIM_TRY(sim_stream_submit(stream, &(sim_work){.kind = SIM_FREE, .lifetime = {block, 0}}, NULL));
     sim_block_note_free(block, stream->id);
     sim_op_replace(&block->freeing, stream->tail);
     if (block->pool)
@@ -285,6 +301,10 @@ sim_code sim_pool_free(uint64_t address, const void *stream_handle) {
 
 void sim_pool_execute(const sim_work *work) {
     sim_block *block = work->lifetime.block;
+    if (block->is_of_graph) {
+        sim_graph_memory_execute(work);
+        return;
+    }
     block->live_bytes = work->lifetime.bytes;
     block->pending_changes--;
     if (!block->pool)

@@ -21,7 +21,7 @@ typedef struct sim_pool {
     void *handle; /* null once it is destroyed */
     uint64_t id;
     int device;
-    bool is_default;
+    bool is_default, is_on_host; /* A pool on the host gives pinned memory, and counts as device 0's. */
     uint8_t access[SIM_MAX_DEVICES];
     uint64_t attributes[SIM_POOL_ATTRIBUTES];
     LIST(sim_block *) spare; /* freed, as the calls so far say; the latest last */

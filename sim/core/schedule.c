@@ -10,7 +10,15 @@
 #define LONGEST_BACKLOG 4096
 #define WORD_POLL_MICROSECONDS 500
 
+/* After this many slices, a kernel may be waiting for other work or for the host without seeming to. */
+#define LONG_RUN_SLICES 32
+#define LONG_RUNS_AT_EXIT 8
+
 static sim_ops ready, soon;
+
+/* Advances whenever memory may have changed. A kernel that polls is given one slice in each era. */
+static uint64_t era;
+static bool is_exiting;
 
 /* How this seed misbehaves. Chances are out of 16. */
 static struct {
@@ -134,14 +142,42 @@ static void want(sim_op *op) {
 
 /* ---- Running ----------------------------------------------------------------------------------------- */
 
+typedef enum choice {
+    ANY_WORK,
+    WANTED_WORK,
+    UNWANTED_WORK,
+} choice;
+
+/* The functions and the pageable memory of a program that is exiting may be gone. */
+static bool needs_program(const sim_work *work) {
+    const sim_rows *rows = work->data;
+    for (size_t i = 0; work->kind == SIM_COPY && i < work->copy.count; i++)
+        if (rows[i].dst_is_pageable || (rows[i].src_is_pageable && !rows[i].staged_at))
+            return true;
+    return work->kind == SIM_HOST_FUNCTION;
+}
+
+static bool can_run(const sim_op *op) {
+    if (is_exiting && needs_program(&op->work))
+        return false;
+    return (!op->polls_at || op->polled_era != era || sim.counts.fault) && sim_execute_is_possible(op);
+}
+
+/* A kernel that has run for long gives way to those that have not, since it may be waiting for one of them.
+ */
+static bool is_preferred(const sim_op *op, const sim_op *other) {
+    uint64_t turns = op->slices / LONG_RUN_SLICES, other_turns = other->slices / LONG_RUN_SLICES;
+    return turns != other_turns ? turns < other_turns : op->number > other->number;
+}
+
 /* Removes and returns an operation that can run now, or null. */
-static sim_op *choose(bool only_wanted) {
+static sim_op *choose(choice among) {
     size_t first = ready.count > 1 ? sim_draw(ready.count) : 0, best = SIZE_MAX;
     for (size_t i = 0; i < ready.count && (best == SIZE_MAX || mood.prefers_newest); i++) {
         size_t at = (first + i) % ready.count;
         const sim_op *op = ready.items[at];
-        if ((op->is_wanted || !only_wanted) && (best == SIZE_MAX || op->number > ready.items[best]->number) &&
-            sim_execute_is_possible(op))
+        if ((among == ANY_WORK || op->is_wanted == (among == WANTED_WORK)) &&
+            (best == SIZE_MAX || is_preferred(op, ready.items[best])) && can_run(op))
             best = at;
     }
     if (best == SIZE_MAX)
@@ -151,30 +187,49 @@ static sim_op *choose(bool only_wanted) {
     return op;
 }
 
-static bool step(bool only_wanted) {
-    sim_op *op = choose(only_wanted);
+typedef enum outcome {
+    NOTHING_RAN,
+    SOMETHING_RAN,
+    LONG_KERNEL_RAN,
+} outcome;
+
+static outcome step(choice among) {
+    sim_op *op = choose(among);
     if (!op)
-        return false;
+        return NOTHING_RAN;
     if (op->work.kind == SIM_HOST_FUNCTION && !sim.counts.fault) {
         sim_worker_run(op);
-    } else {
-        sim_execute(op);
+    } else if (sim_execute(op)) {
         sim_op_finish(op);
+    } else {
+        LIST_PUSH(ready, op);
+        era += !op->polls_at;
+        op->polled_era = era;
+        if (++op->slices % LONG_RUN_SLICES)
+            return SOMETHING_RAN;
+        sim_sleep(1); /* Other threads may make their calls. */
+        return LONG_KERNEL_RAN;
     }
-    return true;
+    era++;
+    return SOMETHING_RAN;
 }
 
-static void run_wanted_until(const sim_op *op) {
+/* A query returns after a long kernel has had its turn, since that kernel may be waiting for this thread. */
+static void run_wanted_until(const sim_op *op, bool is_query) {
     while (!op->is_done && !sim.counts.fault) {
-        bool has_strayed = mood.chance_during_waits && sim_draw(16) < mood.chance_during_waits && step(false);
-        if (!has_strayed && !step(true))
+        if (mood.chance_during_waits && sim_draw(16) < mood.chance_during_waits && step(ANY_WORK))
+            continue;
+        outcome ran = step(WANTED_WORK);
+        if (ran == LONG_KERNEL_RAN)
+            step(UNWANTED_WORK);
+        if (ran == NOTHING_RAN || (ran == LONG_KERNEL_RAN && is_query))
             return;
     }
 }
 
 static bool is_a_word_awaited(void) {
     for (size_t i = 0; i < ready.count; i++)
-        if (ready.items[i]->is_wanted && ready.items[i]->work.kind == SIM_WAIT_VALUE)
+        if (ready.items[i]->is_wanted && sim_op_awaits_word(ready.items[i]))
             return true;
     return false;
 }
@@ -185,14 +240,16 @@ sim_code sim_schedule_wait(sim_op *op) {
     sim_waiter waiter;
     sim_stall_enter(&waiter, sim_op_retain(op));
     want(op);
-    for (run_wanted_until(op); !op->is_done && !sim.counts.fault; run_wanted_until(op)) {
+    era++;
+    for (run_wanted_until(op, false); !op->is_done && !sim.counts.fault; run_wanted_until(op, false)) {
         /* A word may be written by work that nobody waits for, or by the host, which tells nobody. */
         bool is_on_word = is_a_word_awaited();
-        if (is_on_word && step(false))
+        if (is_on_word && step(ANY_WORK))
             continue;
         if (is_on_word && !sim_worker_is_busy())
             sim_stall_judge(&waiter, &ready);
         sim_sleep(is_on_word ? WORD_POLL_MICROSECONDS : 0);
+        era++;
     }
     sim_stall_leave(&waiter);
     sim_op_release(op);
@@ -205,9 +262,10 @@ sim_code sim_schedule_poll(sim_op *op) {
         op->polls_left--;
     } else if (!is_done) {
         want(sim_op_retain(op));
-        run_wanted_until(op);
+        era++;
+        run_wanted_until(op, true);
         if (!op->is_done && is_a_word_awaited())
-            step(false);
+            step(ANY_WORK);
         is_done = op->is_done;
         sim_op_release(op);
     }
@@ -216,12 +274,12 @@ sim_code sim_schedule_poll(sim_op *op) {
 
 void sim_schedule_stir(void) {
     if (ready.count && mood.chance_between_calls && sim_draw(16) < mood.chance_between_calls)
-        step(false);
+        step(ANY_WORK);
     if (sim.counts.pending_operations > LONGEST_BACKLOG)
-        while (sim.counts.pending_operations > LONGEST_BACKLOG / 2 && step(false))
+        while (sim.counts.pending_operations > LONGEST_BACKLOG / 2 && step(ANY_WORK))
             continue;
     /* After a fault, what was queued is dropped. */
-    while (sim.counts.fault && step(false))
+    while (sim.counts.fault && step(ANY_WORK))
         continue;
 }
 
@@ -236,11 +294,26 @@ void sim_schedule_run_soon(void) {
 }
 
 void sim_schedule_drain(void) {
+    era++;
     for (bool has_run = true; has_run;) {
         sim_worker_settle();
         has_run = false;
-        while (step(false))
+        while (step(ANY_WORK))
             has_run = true;
         sim_schedule_run_soon();
     }
+}
+
+void sim_schedule_run_at_exit(void) {
+    if (sim_is_forked())
+        return;
+    sim_lock();
+    is_exiting = true;
+    era++;
+    for (int long_runs = 0; long_runs < LONG_RUNS_AT_EXIT;) {
+        outcome ran = step(ANY_WORK);
+        long_runs += ran == NOTHING_RAN ? LONG_RUNS_AT_EXIT : ran == LONG_KERNEL_RAN;
+    }
+    is_exiting = false;
+    sim_unlock();
 }

@@ -20,6 +20,12 @@ struct sim_op {
     bool is_wanted, is_done;
     sim_ops before, after;
     struct sim_graph *graph; /* kept until it is done */
+
+    /* Of a PTX kernel that has begun. */
+    ptx_launch *launch;
+    uint64_t slices;
+    char *polls_at;      /* where it waits for memory to change, or null */
+    uint64_t polled_era; /* the era in which it last did so */
 };
 
 /* Takes over the work's data. The operation starts once sim_op_start() is called and all that it was put
@@ -34,6 +40,11 @@ void sim_op_replace(sim_op **slot, sim_op *op);
 
 static inline bool sim_op_is_done(const sim_op *op) {
     return !op || op->is_done;
+}
+
+/* Whether only a write to memory can let it go on. */
+static inline bool sim_op_awaits_word(const sim_op *op) {
+    return op->work.kind == SIM_WAIT_VALUE || op->polls_at;
 }
 
 /* Whether `earlier` is done, or must be before `op` is. */
@@ -51,6 +62,10 @@ sim_code sim_schedule_wait(sim_op *op);
 sim_code sim_schedule_poll(sim_op *op); /* enough polls always lead to progress */
 void sim_schedule_stir(void);           /* may run a little, as a GPU does between two calls */
 void sim_schedule_drain(void);
+
+/* Runs the kernels that the program never waited for, so that their faults and races are seen. Takes the
+ * lock. */
+void sim_schedule_run_at_exit(void);
 
 /* Takes a temperament from the seed. */
 void sim_schedule_restart(void);

@@ -85,6 +85,11 @@ static bool read_pools(sim_settings *settings, const char *text) {
     return settings->has_pools || strcmp(text, "off") == 0;
 }
 
+static bool read_own_kernels(sim_settings *settings, const char *text) {
+    settings->interprets_own_kernels = strcmp(text, "ptx") == 0;
+    return settings->interprets_own_kernels || strcmp(text, "host") == 0;
+}
+
 static bool read_lie(sim_settings *settings, const char *text) {
     settings->lie = strcmp(text, "peer-writes") == 0  ? SIM_LIES_PEER_WRITES
                     : strcmp(text, "stale-read") == 0 ? SIM_LIES_STALE_READ
@@ -157,6 +162,7 @@ static const struct {
     {"peers", read_peers, "all, none, or pairs of two devices such as 0-1,2>3"},
     {"peer-limit", read_peer_limit, "a number from 0 to 16"},
     {"pools", read_pools, "on or off"},
+    {"own-kernels", read_own_kernels, "host or ptx"},
     {"lie", read_lie, "none, peer-writes or stale-read"},
     {"hip-version", read_hip_version, "a version from 4.0 to 7.99"},
     {"hip-arch", read_hip_architecture, "a name such as gfx942"},

@@ -33,6 +33,7 @@ typedef struct sim_settings {
     uint32_t peers[SIM_MAX_DEVICES]; /* bit j of peers[i]: device i can reach device j */
     int peer_limit;
     bool has_pools;
+    bool interprets_own_kernels; /* Otherwise Towpath's own kernels run as compiled for the host. */
     sim_lie lie;
     int hip_version; /* major * 100 + minor */
     char hip_architecture[16];

@@ -85,7 +85,13 @@ static void report(const sim_ops *blocked) {
         fprintf(stderr, "  a thread waits in %s\n", waiter->call);
         for (size_t i = 0; i < blocked->count; i++) {
             const sim_work *work = &blocked->items[i]->work;
-            if (sim_op_follows(waiter->op, blocked->items[i]))
+            if (!sim_op_follows(waiter->op, blocked->items[i]))
+                continue;
+            if (blocked->items[i]->polls_at)
+                fprintf(
+                    stderr, "    for stream %" PRIu64 " of device %d, whose kernel %s polls memory in %s\n",
+                    work->stream, work->device, sim_readable_name(work->name), blocked->items[i]->polls_at);
+            else
                 fprintf(stderr,
                         "    for stream %" PRIu64 " of device %d, which waits in %s for the value %" PRIu64
                         " at 0x%" PRIx64 "\n",
@@ -104,8 +110,12 @@ void sim_stall_judge(sim_waiter *waiter, const sim_ops *blocked) {
     /* A thread may have written the word and ended since the word was read, so it is read once more. */
     bool was_alone = waiter->is_alone;
     waiter->is_alone = !is_any_thread_free();
+    /* A kernel that polls may give up after some tries, so it is given all the patience. */
+    for (size_t i = 0; i < blocked->count; i++)
+        waiter->is_alone &= !blocked->items[i]->polls_at;
     if (!(was_alone && waiter->is_alone) && now - waiter->quiet_since < (double)sim.settings.patience_seconds)
         return;
+    fflush(stdout);
     report(blocked);
     _exit(TOW_SIM_EXIT_STATUS);
 }

@@ -3,6 +3,7 @@
 #include "sim/core/block.h"
 #include "sim/core/capture.h"
 #include "sim/core/coherence.h"
+#include "sim/core/entry.h"
 #include "sim/core/feed.h"
 #include "sim/core/handle.h"
 #include "sim/core/pool.h"
@@ -11,9 +12,23 @@
 #define NON_BLOCKING_FLAG 1
 #define FIRST_HIP_WITH_LEGACY_HANDLE 602
 
+const char sim_draft_stream;
+static sim_stream drafter = {.kind = CHECK_STREAM_NON_BLOCKING};
+static sim_work draft;
+
+sim_work sim_stream_take_draft(void) {
+    sim_work work = draft;
+    draft = (sim_work){.kind = SIM_MARK};
+    return work;
+}
+
+bool sim_stream_defers(const sim_stream *stream) {
+    return stream->capture || stream == &drafter;
+}
+
 static void free_stream(sim_stream *stream) {
     sim_op_release(stream->tail);
-    free(stream->frontier.items);
+    free((void *)stream->frontier.items);
     free(stream);
 }
 
@@ -43,6 +58,13 @@ sim_stream *sim_stream_legacy(sim_context *context) {
     return context->legacy;
 }
 
+sim_stream *sim_stream_with_id(const sim_context *context, uint64_t id) {
+    for (size_t i = 0; i < context->streams.count; i++)
+        if (context->streams.items[i]->id == id && !context->streams.items[i]->is_destroyed)
+            return context->streams.items[i];
+    return NULL;
+}
+
 static sim_stream *per_thread_stream(sim_context *context) {
     for (size_t i = 0; i < context->streams.count; i++) {
         sim_stream *stream = context->streams.items[i];
@@ -53,6 +75,10 @@ static sim_stream *per_thread_stream(sim_context *context) {
 }
 
 sim_code sim_stream_find(const void *handle, sim_stream **out_stream) {
+    if (handle == &sim_draft_stream) {
+        *out_stream = &drafter;
+        return sim_context_current(&drafter.context);
+    }
     bool has_legacy_handle =
         !sim_this_vendor.is_hip || sim.settings.hip_version >= FIRST_HIP_WITH_LEGACY_HANDLE;
     if (handle && handle != SIM_PER_THREAD_HANDLE && (handle != SIM_LEGACY_HANDLE || !has_legacy_handle)) {
@@ -66,15 +92,24 @@ sim_code sim_stream_find(const void *handle, sim_stream **out_stream) {
     return SIM_OK;
 }
 
-sim_code sim_stream_create(void **out_handle, unsigned flags) {
+sim_code sim_stream_create(void **out_handle, unsigned flags, int priority) {
     sim_context *context;
     SIM_NEED(out_handle);
     SIM_TRY(sim_context_current(&context));
     if (flags > NON_BLOCKING_FLAG)
         return sim_complain(SIM_INVALID_VALUE, "unknown flags %#x", flags);
-    *out_handle =
-        new_stream(context, flags ? CHECK_STREAM_NON_BLOCKING : CHECK_STREAM_BLOCKING, true)->handle;
+    sim_stream *stream = new_stream(context, flags ? CHECK_STREAM_NON_BLOCKING : CHECK_STREAM_BLOCKING, true);
+    stream->priority = priority > 0 ? 0 : priority < SIM_GREATEST_PRIORITY ? SIM_GREATEST_PRIORITY : priority;
+    *out_handle = stream->handle;
     sim.counts.streams++;
+    return SIM_OK;
+}
+
+sim_code sim_stream_priorities(int *out_least, int *out_greatest) {
+    if (out_least)
+        *out_least = 0;
+    if (out_greatest)
+        *out_greatest = SIM_GREATEST_PRIORITY;
     return SIM_OK;
 }
 
@@ -107,6 +142,23 @@ void sim_stream_end_context(sim_context *context) {
     context->legacy = NULL;
 }
 
+sim_code sim_stream_ask(const void *handle, sim_stream_fact fact, void *out) {
+    sim_stream *stream;
+    SIM_TRY(sim_stream_find(handle, &stream));
+    switch (fact) {
+    case SIM_STREAM_CONTEXT:
+        return ANSWER(void *, out, stream->context->handle);
+    case SIM_STREAM_DEVICE:
+        return ANSWER(int, out, stream->context->device);
+    case SIM_STREAM_ID:
+        return ANSWER(uint64_t, out, stream->id);
+    case SIM_STREAM_PRIORITY:
+        return ANSWER(int, out, stream->priority);
+    default:
+        return ANSWER(unsigned, out, stream->kind == CHECK_STREAM_NON_BLOCKING);
+    }
+}
+
 /* ---- Queueing ---------------------------------------------------------------------------------------- */
 
 static void add_implicit_order(const sim_stream *stream, sim_op *op) {
@@ -132,6 +184,10 @@ sim_code sim_stream_submit(sim_stream *stream, sim_work *work, sim_op *after) {
         free(work->data);
         return code;
     }
+    if (stream == &drafter) {
+        draft = *work;
+        return SIM_OK;
+    }
     if (stream->capture) {
         sim_capture_add(stream, work);
         return SIM_OK;
@@ -153,6 +209,38 @@ sim_code sim_stream_call(const void *handle, void (*run)(void *context), void *c
     SIM_TRY(sim_stream_find(handle, &stream));
     return sim_stream_submit(stream, &(sim_work){.kind = SIM_HOST_FUNCTION, .function = {run, context}},
                              NULL);
+}
+
+typedef struct callback {
+    sim_callback *run;
+    void *stream, *context;
+} callback;
+
+static void call_back(void *context) {
+    const callback *call = context;
+    call->run(call->stream, SIM_OK, call->context);
+}
+
+sim_code sim_stream_call_back(void *handle, sim_callback *run, void *context) {
+    sim_stream *stream;
+    SIM_NEED(run);
+    SIM_TRY(sim_stream_find(handle, &stream));
+    if (stream->capture)
+        return sim_capture_spoil(stream->capture, SIM_STREAM_CAPTURE_UNSUPPORTED,
+                                 "a callback cannot be captured");
+    callback *call = heap_zeroed(sizeof *call);
+    *call = (callback){run, handle, context};
+    return sim_stream_submit(
+        stream, &(sim_work){.kind = SIM_HOST_FUNCTION, .data = call, .function = {call_back, call}}, NULL);
+}
+
+sim_code sim_stream_mark(const void *handle) {
+    sim_stream *stream;
+    SIM_TRY(sim_stream_find(handle, &stream));
+    SIM_TRY(sim_stream_submit(stream, &(sim_work){.kind = SIM_MARK}, NULL));
+    if (!sim_stream_defers(stream))
+        check_order(CHECK_STREAM(stream->id), CHECK_STREAM(stream->id));
+    return SIM_OK;
 }
 
 sim_code sim_stream_word(const void *handle, sim_work_kind kind, uint64_t address, uint64_t value,

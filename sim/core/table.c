@@ -18,6 +18,7 @@ static const char *configure(const char *text) {
         sim.settings = settings;
         memset(&sim.counts, 0, offsetof(tow_sim_counts, pending_operations));
         sim.counts.failed_call[0] = '\0';
+        sim.counts.blocks = 0;
         sim_call_restart_counts();
         sim_schedule_restart();
     }
@@ -34,7 +35,7 @@ static void *look_at(uint64_t address, uint64_t bytes) {
 static void *memory(const void *address, size_t bytes, int write) {
     const sim_op *op = sim_worker_lock();
     if (op && op->checked)
-        sim_feed_access(op, (uintptr_t)address, bytes, write != 0);
+        sim_feed_access(op, (uintptr_t)address, bytes, write ? CHECK_WRITE : CHECK_READ);
     void *place = op ? sim_access_as_kernel(&op->work, (uintptr_t)address, bytes, write != 0, NULL)
                      : look_at((uintptr_t)address, bytes);
     sim_unlock();

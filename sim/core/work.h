@@ -3,17 +3,23 @@
 #define SIM_CORE_WORK_H
 
 #include "kernels/host.h"
+#include "sim/ptx/ptx.h"
 
 typedef enum sim_work_kind {
     SIM_MARK, /* only orders */
     SIM_COPY,
     SIM_FILL,
-    SIM_KERNEL,
+    SIM_KERNEL, /* one of Towpath's own, compiled for the host */
+    SIM_PTX_KERNEL,
     SIM_HOST_FUNCTION,
     SIM_WAIT_VALUE,
     SIM_WRITE_VALUE,
     SIM_ALLOCATE,
     SIM_FREE,
+    /* These are only in graphs, whose launches turn them into marks. */
+    SIM_RECORD_EVENT,
+    SIM_WAIT_EVENT,
+    SIM_CHILD_GRAPH,
 } sim_work_kind;
 
 typedef struct sim_rows {
@@ -29,6 +35,17 @@ typedef enum sim_comparison {
     SIM_NOT_ALL_BITS,
 } sim_comparison;
 
+typedef struct sim_extent {
+    unsigned x, y, z;
+} sim_extent;
+
+typedef struct sim_shape {
+    sim_extent grid, block;
+    sim_extent cluster; /* zeros for the kernel's own, or none */
+    size_t shared_bytes;
+    bool is_cooperative;
+} sim_shape;
+
 typedef struct sim_work {
     sim_work_kind kind;
     const char *name; /* of the driver call or the kernel */
@@ -38,12 +55,24 @@ typedef struct sim_work {
     uint64_t context, stream;
     int device;
 
-    /* Owned: a copy's sim_rows and staged bytes, or a kernel's argument. */
+    /* Owned: a copy's sim_rows and staged bytes, or a kernel's packed arguments. Those of a PTX kernel follow
+     * the addresses of its module's variables. */
     void *data;
     size_t data_bytes;
 
     union {
-        size_t copy_count;
+        struct {
+            size_t count;
+            bool is_batch; /* Otherwise several sim_rows are the slices of one copy. */
+        } copy;
+        struct {
+            const ptx_kernel *code;
+            const void *given_as; /* the pointer by which the program named it */
+            sim_shape shape;
+            uint32_t arguments_at, resident_blocks;
+        } ptx;
+        const void *event;
+        struct sim_graph *child;
         struct {
             uint64_t address, pitch, items, rows;
             uint32_t value, item_size;

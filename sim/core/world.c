@@ -1,6 +1,7 @@
 #include "sim/core/world.h"
 
 #include "check/events.h"
+#include "check/support/heap.h"
 
 #include <signal.h>
 #include <stdarg.h>
@@ -38,6 +39,7 @@ static void set_up(void) {
     }
     sim_restart_draws();
     sim.is_checking = check_start("simulator");
+    check_watch_host();
 }
 
 void sim_lock(void) {
@@ -108,7 +110,7 @@ void sim_restart_draws(void) {
 
 __attribute__((format(printf, 2, 0))) static void describe(const char *subject, const char *format,
                                                            va_list arguments) {
-    char text[512];
+    char text[2048];
     vsnprintf(text, sizeof text, format, arguments);
     fprintf(stderr, "towpath sim: %s: %s\n", subject, text);
     sim.counts.complaints++;
@@ -119,7 +121,31 @@ sim_code sim_complain(sim_code code, const char *format, ...) {
     va_start(arguments, format);
     describe(sim_self.call, format, arguments);
     va_end(arguments);
+    if (code == SIM_NOT_SUPPORTED) {
+        char reason[SIM_PROBLEM_BYTES];
+        snprintf(reason, sizeof reason, "the simulator refused a call to %s", sim_self.call);
+        check_trouble(reason);
+    }
     return code;
+}
+
+char *sim_readable_name(const char *symbol) {
+    char *(*demangle)(const char *, char *, size_t *, int *) =
+        (char *(*)(const char *, char *, size_t *, int *))dlsym(RTLD_DEFAULT, "__cxa_demangle");
+    char *name = demangle && strncmp(symbol, "_Z", 2) == 0 ? demangle(symbol, NULL, NULL, NULL) : NULL;
+    return name ? name : heap_text(symbol);
+}
+
+void sim_stop(const char *subject, const char *format, ...) {
+    char heading[SIM_PROBLEM_BYTES];
+    snprintf(heading, sizeof heading, "cannot run %s", subject);
+    fflush(stdout);
+    va_list arguments;
+    va_start(arguments, format);
+    check_trouble("the simulator could not run all of it");
+    describe(heading, format, arguments);
+    va_end(arguments);
+    _exit(TOW_SIM_EXIT_STATUS);
 }
 
 void sim_fault(sim_code code, const char *name, const char *format, ...) {

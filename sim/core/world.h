@@ -31,7 +31,9 @@ extern sim_world sim;
 typedef struct sim_thread {
     uint64_t id;
     const char *call;          /* the driver function that it is in */
+    bool is_in_runtime;        /* That function is of CUDA's runtime API. */
     bool zero_is_per_thread;   /* for this call */
+    bool is_shape_invalid;     /* of its latest launch, for which CUDA 12's runtime has an error of its own */
     sim_code refusal;          /* of the latest call that did not begin */
     int capture_mode;          /* a sim_capture_mode */
     struct sim_worker *worker; /* if it runs host functions */
@@ -61,6 +63,12 @@ void sim_restart_draws(void);
 
 /* Describes a misuse of the current call on stderr, counts it, and returns `code`. */
 __attribute__((format(printf, 2, 3))) sim_code sim_complain(sim_code code, const char *format, ...);
+
+/* A C++ symbol as its source spells it, where the program has the C++ library. The caller frees it. */
+char *sim_readable_name(const char *symbol);
+
+/* Ends the process, for something that the program needs and the simulator cannot do. */
+__attribute__((format(printf, 2, 3), noreturn)) void sim_stop(const char *subject, const char *format, ...);
 
 /* Raises the sticky fault for the queued work `name`. Only the first is described. */
 __attribute__((format(printf, 3, 4))) void sim_fault(sim_code code, const char *name, const char *format,

@@ -5,7 +5,6 @@
 
 #define HOST_MEMORY 1
 #define ARRAY_MEMORY 3
-#define IN_STREAM_ORDER 1
 
 #define COPY_ENTRIES(plain, queued)                                                \
     PLAIN_ENTRY(plain, (uint64_t dst, uint64_t src, size_t bytes),                 \
@@ -65,38 +64,15 @@ PLAIN_ENTRY(cuMemcpy2D_v2, (const pitched_copy *copy), copy_pitched(copy, NULL, 
 PLAIN_ENTRY(cuMemcpy2DUnaligned_v2, (const pitched_copy *copy), copy_pitched(copy, NULL, SIM_COPY_PLAIN))
 STREAM_ENTRY(cuMemcpy2DAsync_v2, (const pitched_copy *copy, void *stream), copy_pitched(copy, stream, 0))
 
-/* CUmemcpyAttributes. */
-typedef struct batch_attributes {
-    int source_order;
-    int hints[4];
-    unsigned flags;
-} batch_attributes;
-
-static sim_code copy_batch(const uint64_t *dsts, const uint64_t *srcs, const size_t *sizes, size_t count,
-                           const batch_attributes *attributes, size_t attribute_count, const void *stream) {
-    SIM_NEED(dsts && srcs && sizes && attributes);
-    if (count == 0 || attribute_count == 0)
-        return sim_complain(SIM_INVALID_VALUE, "a batch needs a copy, and an attribute");
-    unsigned form = SIM_COPY_SOURCE_IN_ORDER;
-    for (size_t i = 0; i < attribute_count; i++)
-        form = attributes[i].source_order == IN_STREAM_ORDER ? form : 0;
-    sim_rows *rows = heap_zeroed(count * sizeof *rows);
-    for (size_t i = 0; i < count; i++)
-        rows[i] = (sim_rows){.dst = dsts[i], .src = srcs[i], .width = sizes[i], .rows = 1};
-    sim_code code = sim_copy(stream, rows, count, form);
-    free(rows);
-    return code;
-}
-
 STREAM_ENTRY(cuMemcpyBatchAsync,
              (const uint64_t *dsts, const uint64_t *srcs, const size_t *sizes, size_t count,
-              const batch_attributes *attributes, size_t *firsts, size_t attribute_count, size_t *failed,
+              const sim_batch_attributes *attributes, size_t *firsts, size_t attribute_count, size_t *failed,
               void *stream),
-             copy_batch(dsts, srcs, sizes, count, attributes, attribute_count, stream))
+             sim_copy_batch(dsts, srcs, sizes, count, attributes, attribute_count, stream))
 STREAM_ENTRY(cuMemcpyBatchAsync_v2,
              (const uint64_t *dsts, const uint64_t *srcs, const size_t *sizes, size_t count,
-              const batch_attributes *attributes, size_t *firsts, size_t attribute_count, void *stream),
-             copy_batch(dsts, srcs, sizes, count, attributes, attribute_count, stream))
+              const sim_batch_attributes *attributes, size_t *firsts, size_t attribute_count, void *stream),
+             sim_copy_batch(dsts, srcs, sizes, count, attributes, attribute_count, stream))
 
 #define FILL_ENTRIES(bits)                                                                                 \
     PLAIN_ENTRY(cuMemsetD##bits##_v2, (uint64_t dst, uint##bits##_t value, size_t items),                  \

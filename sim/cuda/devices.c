@@ -1,51 +1,25 @@
-/* CUDA: devices, contexts, peer access and kernels. */
-#include "sim/core/module.h"
+/* CUDA: devices, contexts and peer access. */
+#include "sim/core/context.h"
+#include "sim/core/device.h"
+#include "sim/core/stream.h"
 #include "sim/cuda/entry.h"
-
-#include <stdio.h>
-
-static sim_code name_device(char *name, int capacity, int device) {
-    SIM_NEED(name && capacity > 0);
-    snprintf(name, (size_t)capacity, "Simulated GPU %d", device);
-    return SIM_OK;
-}
-
-static sim_code attribute_of_device(int *out_value, int attribute) {
-    const int answers[][2] = {
-        {1, 1024},                         /* threads in a block */
-        {8, 49152},                        /* shared memory of a block */
-        {10, 32},                          /* threads in a warp */
-        {11, (int)sim.settings.max_pitch}, /* pitch */
-        {16, 4},                           /* multiprocessors */
-        {19, 1},                           /* maps host memory */
-        {38, 4 << 20},                     /* L2 cache */
-        {41, 1},                           /* unified addressing */
-        {75, 9},                           /* compute capability, major */
-        {76, 0},                           /* and minor */
-        {83, 1},                           /* managed memory */
-        {99, 1},                           /* registers host memory */
-        {102, 1},                          /* virtual memory management */
-        {113, 1},                          /* registers read-only memory */
-        {115, sim.settings.has_pools},     /* memory pools */
-    };
-    for (size_t i = 0; i < sizeof answers / sizeof *answers; i++)
-        if (answers[i][0] == attribute)
-            return ANSWER(int, out_value, answers[i][1]);
-    return sim_complain(SIM_NOT_SUPPORTED, "the simulator does not model device attribute %d", attribute);
-}
 
 CALM_ENTRY(cuDeviceGet, (int *device, int ordinal),
            THEN(sim_device_check(ordinal), ANSWER(int, device, ordinal)))
 CALM_ENTRY(cuDeviceGetName, (char *name, int capacity, int device),
-           THEN(sim_device_check(device), name_device(name, capacity, device)))
+           sim_device_name(name, capacity > 0 ? (size_t)capacity : 0, device))
+CALM_ENTRY(cuDeviceGetUuid_v2, (char *uuid, int device), sim_device_uuid(uuid, device))
+CALM_ENTRY(cuDeviceGetUuid, (char *uuid, int device), sim_device_uuid(uuid, device))
+CALM_ENTRY(cuDeviceGetPCIBusId, (char *text, int capacity, int device),
+           sim_device_bus_id(text, capacity, device))
+CALM_ENTRY(cuDeviceGetByPCIBusId, (int *device, const char *text), sim_device_with_bus_id(device, text))
+CALM_ENTRY(cuDeviceGetP2PAttribute, (int *value, int attribute, int device, int owner),
+           sim_device_peer_attribute(value, attribute, device, owner))
 CALM_ENTRY(cuDeviceGetAttribute, (int *value, int attribute, int device),
-           THEN(sim_device_check(device), attribute_of_device(value, attribute)))
+           sim_device_attribute(value, attribute, device))
 CALM_ENTRY(cuDeviceTotalMem_v2, (size_t *bytes, int device),
            THEN(sim_device_check(device), ANSWER(size_t, bytes, sim.settings.memory)))
-CALM_ENTRY(cuDeviceCanAccessPeer, (int *can, int device, int owner),
-           sim_device_check(device) || sim_device_check(owner)
-               ? SIM_INVALID_DEVICE
-               : ANSWER(int, can, sim_device_can_reach(device, owner)))
+CALM_ENTRY(cuDeviceCanAccessPeer, (int *can, int device, int owner), sim_device_ask_reach(can, device, owner))
 
 static sim_code primary_state(int device, unsigned *out_flags, int *out_active) {
     SIM_TRY(sim_device_check(device));
@@ -89,14 +63,6 @@ ENTRY(cuCtxEnablePeerAccess, (void *owner, unsigned flags),
       flags ? sim_complain(SIM_INVALID_VALUE, "the flags must be 0") : sim_context_grant(owner))
 ENTRY(cuCtxDisablePeerAccess, (void *owner), sim_context_revoke(owner))
 
-ENTRY(cuModuleLoadData, (void **module, const void *image), sim_module_load(module, image))
-ENTRY(cuModuleLoadDataEx, (void **module, const void *image, unsigned count, int *options, void **values),
-      sim_module_load(module, image))
-ENTRY(cuModuleUnload, (void *module), sim_module_unload(module))
-ENTRY(cuModuleGetFunction, (void **function, void *module, const char *name),
-      sim_module_function(function, module, name))
-STREAM_ENTRY(cuLaunchKernel,
-             (void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned x, unsigned y,
-              unsigned z, unsigned shared_bytes, void *stream, void **arguments, void **extra),
-             sim_launch(function, (sim_extent){grid_x, grid_y, grid_z}, (sim_extent){x, y, z}, stream,
-                        arguments))
+ENTRY(cuCtxGetLimit, (size_t *value, int limit), sim_context_limit(limit, value, false))
+ENTRY(cuCtxSetLimit, (int limit, size_t value), sim_context_limit(limit, &value, true))
+ENTRY(cuCtxGetStreamPriorityRange, (int *least, int *greatest), sim_stream_priorities(least, greatest))

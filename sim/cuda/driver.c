@@ -3,8 +3,6 @@
 
 #include <stdio.h>
 
-#define PER_THREAD_FLAG 2
-
 const sim_vendor sim_this_vendor = {0};
 
 static sim_code start(unsigned flags) {
@@ -74,16 +72,16 @@ static const char *suffix_of(const char *name, int version) {
 }
 
 /* As on a real driver, an unknown name is no error, but gives null. */
-static sim_code find_function(const char *name, void **out_function, int version, uint64_t flags,
-                              int *out_status) {
+sim_code sim_cuda_find_function(const char *name, void **out_function, int version, uint64_t flags,
+                                int *out_status) {
     SIM_NEED(name && out_function);
     if (version > SIM_CUDA_VERSION)
         return SIM_INVALID_VALUE;
     const char *suffix = suffix_of(name, version);
     void *function = NULL;
-    if (flags & PER_THREAD_FLAG)
+    if (flags & SIM_FIND_PER_THREAD)
         function = own_symbol(name, suffix, "_ptsz");
-    if (!function && (flags & PER_THREAD_FLAG))
+    if (!function && (flags & SIM_FIND_PER_THREAD))
         function = own_symbol(name, suffix, "_ptds");
     *out_function = function ? function : own_symbol(name, suffix, "");
     if (out_status)
@@ -93,15 +91,23 @@ static sim_code find_function(const char *name, void **out_function, int version
 
 ENTRY_NEEDING(SIM_NEEDS_NOTHING, cuGetProcAddress,
               (const char *name, void **function, int version, uint64_t flags),
-              find_function(name, function, version, flags, NULL))
+              sim_cuda_find_function(name, function, version, flags, NULL))
 ENTRY_NEEDING(SIM_NEEDS_NOTHING, cuGetProcAddress_v2,
               (const char *name, void **function, int version, uint64_t flags, int *status),
-              find_function(name, function, version, flags, status))
+              sim_cuda_find_function(name, function, version, flags, status))
 
-ENTRY_NEEDING(SIM_NEEDS_NOTHING, cuGetExportTable, (void),
-              sim_complain(SIM_NOT_SUPPORTED,
-                           "CUDA's runtime library cannot run on the simulator, which models "
-                           "only the driver API"))
+/* NVIDIA's own runtime and libraries begin by asking for the driver's private tables. */
+SIM_EXPORT int cuGetExportTable(void) {
+    Dl_info caller = {0};
+    dladdr(__builtin_return_address(0), &caller);
+    sim_lock();
+    sim_stop(caller.dli_fname && *caller.dli_fname ? caller.dli_fname : "this program",
+             "it holds NVIDIA's own runtime, which needs a real driver.\n"
+             "  Link a program with \"nvcc -cudart shared\", or in CMake with CUDA_RUNTIME_LIBRARY Shared, "
+             "and with no DT_RPATH to the toolkit.\n"
+             "  Libraries such as cuBLAS, cuFFT and cuDNN cannot run here: test with a kernel of your own in "
+             "their place.");
+}
 
 /* Any other function is missing from the library, which the loader reports. These are common enough that a
  * program may link them and never call them. */
@@ -111,8 +117,12 @@ UNMODELLED(cuArray3DCreate_v2)
 UNMODELLED(cuArrayDestroy)
 UNMODELLED(cuCtxRecordEvent)
 UNMODELLED(cuCtxWaitEvent)
-UNMODELLED(cuFuncGetAttribute)
-UNMODELLED(cuFuncSetAttribute)
+UNMODELLED(cuCtxFromGreenCtx)
+UNMODELLED(cuDevResourceGenerateDesc)
+UNMODELLED(cuDevSmResourceSplitByCount)
+UNMODELLED(cuDeviceGetDevResource)
+UNMODELLED(cuGreenCtxCreate)
+UNMODELLED(cuGreenCtxStreamCreate)
 UNMODELLED(cuGraphAddKernelNode_v2)
 UNMODELLED(cuGraphCreate)
 UNMODELLED(cuGraphExecUpdate_v2)
@@ -121,16 +131,10 @@ UNMODELLED(cuIpcGetEventHandle)
 UNMODELLED(cuIpcGetMemHandle)
 UNMODELLED(cuIpcOpenEventHandle)
 UNMODELLED(cuIpcOpenMemHandle_v2)
-UNMODELLED(cuLaunchCooperativeKernel)
-UNMODELLED(cuLaunchKernelEx)
 UNMODELLED(cuLibraryLoadData)
 UNMODELLED(cuMemAdvise_v2)
-UNMODELLED(cuMemAllocPitch_v2)
 UNMODELLED(cuMemPrefetchAsync_v2)
 UNMODELLED(cuMemcpy3DAsync_v2)
 UNMODELLED(cuMemcpy3D_v2)
-UNMODELLED(cuModuleGetGlobal_v2)
-UNMODELLED(cuModuleLoad)
-UNMODELLED(cuStreamAddCallback)
 UNMODELLED(cuStreamBatchMemOp_v2)
 UNMODELLED(cuStreamGetCtx_v2)

@@ -1,5 +1,6 @@
 /* CUDA: allocating memory, and asking about it. */
 #include "sim/core/memory.h"
+#include "sim/core/access.h"
 #include "sim/core/mapping.h"
 #include "sim/cuda/entry.h"
 
@@ -15,13 +16,31 @@ enum {
     ITS_DEVICE = 9,
     ITS_START = 11,
     ITS_SIZE = 12,
+    ITS_ACCESS = 16,
     ITS_POOL = 17,
+    ITS_MAPPING_SIZE = 18,
+    ITS_MAPPING_START = 19,
 };
+
+/* What the current device may do with a block. Host memory has the same answer with no current device. */
+static unsigned access_to(const sim_block *block) {
+    const sim_context *context = sim_context_peek();
+    if (sim_block_is_host(block))
+        return block->is_read_only ? SIM_MAY_READ : SIM_MAY_WRITE;
+    if (!context)
+        return 0;
+    if (sim_access_is_granted(context->id, context->device, block, true))
+        return SIM_MAY_WRITE;
+    return sim_access_is_granted(context->id, context->device, block, false) ? SIM_MAY_READ : 0;
+}
 
 /* An unknown address has a zero for every answer. */
 static sim_code attribute_of_pointer(void *out, int attribute, uint64_t address) {
     const sim_block none = {0}, *found = sim_block_at(address), *block = found ? found : &none;
     bool is_host = sim_block_is_host(block), is_managed = block->kind == SIM_MANAGED;
+    /* The range of mapped memory is its whole reservation, so one array may span several mappings. */
+    uint64_t start = block->range.start, bytes = block->issued_bytes;
+    sim_mapping_find_reservation(address, &start, &bytes);
     switch (attribute) {
     case ITS_CONTEXT:
         return ANSWER(void *, out, block->context ? block->context->handle : NULL);
@@ -38,8 +57,14 @@ static sim_code attribute_of_pointer(void *out, int attribute, uint64_t address)
     case ITS_DEVICE:
         return ANSWER(int, out, block->device);
     case ITS_START:
-        return ANSWER(uint64_t, out, block->range.start);
+        return ANSWER(uint64_t, out, start);
     case ITS_SIZE:
+        return ANSWER(size_t, out, bytes);
+    case ITS_ACCESS:
+        return ANSWER(unsigned, out, found ? access_to(block) : 0);
+    case ITS_MAPPING_START:
+        return ANSWER(uint64_t, out, block->range.start);
+    case ITS_MAPPING_SIZE:
         return ANSWER(size_t, out, block->issued_bytes);
     case ITS_POOL:
         return ANSWER(void *, out, block->pool ? block->pool->handle : NULL);
@@ -65,6 +90,8 @@ ENTRY(cuMemGetAddressRange_v2, (uint64_t *base, size_t *bytes, uint64_t address)
 ENTRY(cuMemGetInfo_v2, (size_t *available, size_t *total), sim_memory_available(available, total))
 
 ENTRY(cuMemAlloc_v2, (uint64_t *address, size_t bytes), sim_memory_allocate(SIM_PLAIN, address, bytes))
+ENTRY(cuMemAllocPitch_v2, (uint64_t *address, size_t *pitch, size_t width, size_t rows, unsigned item_size),
+      sim_memory_allocate_pitched(address, pitch, width, rows))
 ENTRY(cuMemAllocManaged, (uint64_t *address, size_t bytes, unsigned flags),
       sim_memory_allocate(SIM_MANAGED, address, bytes))
 ENTRY(cuMemFree_v2, (uint64_t address), sim_memory_free(address, false))

@@ -1,6 +1,5 @@
-/* HIP: memory, copies and fills. */
+/* HIP: allocating memory, and asking about it. */
 #include "sim/core/memory.h"
-#include "sim/core/copy.h"
 #include "sim/core/mapping.h"
 #include "sim/hip/entry.h"
 
@@ -50,6 +49,12 @@ HIP_ENTRY(hipMallocManaged, (uint64_t *address, size_t bytes, unsigned flags),
 HIP_ENTRY(hipFree, (uint64_t address), sim_memory_free(address, false))
 HIP_ENTRY(hipHostMalloc, (void **address, size_t bytes, unsigned flags),
           allocate_pinned(address, bytes, flags))
+HIP_ENTRY(hipHostAlloc, (void **address, size_t bytes, unsigned flags),
+          allocate_pinned(address, bytes, flags))
+HIP_ENTRY(hipMallocHost, (void **address, size_t bytes), allocate_pinned(address, bytes, 0))
+HIP_ENTRY(hipMallocPitch, (uint64_t *address, size_t *pitch, size_t width, size_t rows),
+          sim_memory_allocate_pitched(address, pitch, width, rows))
+HIP_ENTRY(hipFreeHost, (uint64_t address), sim_memory_free(address, true))
 HIP_ENTRY(hipHostFree, (uint64_t address), sim_memory_free(address, true))
 HIP_ENTRY(hipHostRegister, (void *address, size_t bytes, unsigned flags),
           sim_memory_register(address, bytes, false))
@@ -58,6 +63,13 @@ HIP_ENTRY(hipHostGetDevicePointer, (uint64_t *out, void *address, unsigned flags
           sim_memory_device_pointer(out, address))
 
 HIP_ENTRY(hipDeviceGetDefaultMemPool, (void **pool, int device), sim_pool_of_device(pool, device, true))
+HIP_ENTRY(hipDeviceGetMemPool, (void **pool, int device), sim_pool_of_device(pool, device, false))
+HIP_ENTRY(hipDeviceSetMemPool, (int device, void *pool), sim_pool_make_current(device, pool))
+HIP_ENTRY(hipMemPoolSetAttribute, (void *pool, int attribute, void *value),
+          sim_pool_attribute_access(pool, attribute, value, true))
+HIP_ENTRY(hipMemPoolGetAttribute, (void *pool, int attribute, void *value),
+          sim_pool_attribute_access(pool, attribute, value, false))
+HIP_ENTRY(hipMemPoolTrimTo, (void *pool, size_t keep), sim_pool_trim(pool, keep))
 HIP_ENTRY(hipMemPoolCreate, (void **pool, const sim_placement *properties), sim_pool_create(pool, properties))
 HIP_ENTRY(hipMemPoolDestroy, (void *pool), sim_pool_destroy(pool))
 HIP_ENTRY(hipMemPoolSetAccess, (void *pool, const sim_grant *grants, size_t count),
@@ -80,28 +92,3 @@ HIP_ENTRY(hipMemMap, (uint64_t address, size_t bytes, size_t offset, uint64_t ha
 HIP_ENTRY(hipMemUnmap, (uint64_t address, size_t bytes), sim_mapping_unmap(address, bytes))
 HIP_ENTRY(hipMemSetAccess, (uint64_t address, size_t bytes, const sim_grant *grants, size_t count),
           sim_mapping_set_access(address, bytes, grants, count))
-
-HIP_ENTRY(hipMemcpy, (uint64_t dst, uint64_t src, size_t bytes, int kind),
-          sim_copy_run(NULL, dst, src, bytes, SIM_COPY_PLAIN))
-HIP_ENTRY(hipMemcpyAsync, (uint64_t dst, uint64_t src, size_t bytes, int kind, void *stream),
-          sim_copy_run(stream, dst, src, bytes, 0))
-HIP_ENTRY(hipMemcpyPeerAsync,
-          (uint64_t dst, int dst_device, uint64_t src, int src_device, size_t bytes, void *stream),
-          sim_device_check(dst_device) || sim_device_check(src_device)
-              ? SIM_INVALID_DEVICE
-              : sim_copy_run(stream, dst, src, bytes, SIM_COPY_PEER))
-HIP_ENTRY(hipMemcpy2DAsync,
-          (uint64_t dst, size_t dst_pitch, uint64_t src, size_t src_pitch, size_t width, size_t rows,
-           int kind, void *stream),
-          sim_copy(stream, &(sim_rows){dst, dst_pitch, src, src_pitch, width, rows, false, false, 0}, 1,
-                   SIM_COPY_PITCHED))
-HIP_ENTRY(hipMemset, (uint64_t dst, int value, size_t bytes),
-          sim_fill(NULL, dst, 0, (uint8_t)value, 1, bytes, 1, SIM_COPY_PLAIN))
-HIP_ENTRY(hipMemsetAsync, (uint64_t dst, int value, size_t bytes, void *stream),
-          sim_fill(stream, dst, 0, (uint8_t)value, 1, bytes, 1, 0))
-HIP_ENTRY(hipMemsetD8Async, (uint64_t dst, uint8_t value, size_t items, void *stream),
-          sim_fill(stream, dst, 0, value, 1, items, 1, 0))
-HIP_ENTRY(hipMemsetD16Async, (uint64_t dst, uint16_t value, size_t items, void *stream),
-          sim_fill(stream, dst, 0, value, 2, items, 1, 0))
-HIP_ENTRY(hipMemsetD32Async, (uint64_t dst, uint32_t value, size_t items, void *stream),
-          sim_fill(stream, dst, 0, value, 4, items, 1, 0))

@@ -1,0 +1,13 @@
+/* Device code as a program gives it, before any context has loaded it. */
+#ifndef SIM_CORE_IMAGE_H
+#define SIM_CORE_IMAGE_H
+
+#include "sim/core/code.h"
+#include "sim/ptx/ptx.h"
+
+/* Reads PTX text, a fat binary, or nvcc's wrapper around fat binaries. Equal code is read once, and is kept
+ * for good, since queued work and graphs refer to it. Stops the run if the image holds no PTX. `subject`
+ * names it for that. */
+sim_code sim_image_read(ptx_module **out_code, const void *image, const char *subject);
+
+#endif
