@@ -16,6 +16,10 @@
  * source in reports. The engine finishes by itself at exit, and is off in a forked child. */
 bool check_start(const char *feed);
 
+/* For a feed whose pinned and managed memory are ordinary pages. The host's own accesses to them are then
+ * watched unless the user has forbidden it, and not only when the user asks. */
+void check_watch_host(void);
+
 /* Tells of any driver call, before it runs. `name` must stay valid. One made between check_callback_begin()
  * and check_callback_end() on the same thread is an error. */
 void check_driver_call(const char *name);
@@ -55,8 +59,9 @@ typedef struct check_point {
 
 /* Whatever `from` holds now comes before whatever `to` does next. An event is replaced; the rest accumulate.
  *     record: stream to event      wait: event to stream      synchronise, or a successful query: any to host
- * While one thread blocks, others may queue more. To be exact, order into a spare event before blocking, and
- * from it to the host afterwards. */
+ * From a stream to itself stands for work that touches nothing, which on a default stream still orders
+ * others. While one thread blocks, others may queue more. To be exact, order into a spare event before
+ * blocking, and from it to the host afterwards. */
 void check_order(check_point from, check_point to);
 
 /* A record that returned the error `reason`. Relying on the event before it is recorded again is an error. */
@@ -122,6 +127,10 @@ typedef struct check_work {
     const check_span *spans;
     size_t span_count;
     uint64_t series; /* from check_launch_repeats(), or 0 */
+    /* A kernel's packed arguments, or null. The managed memory that they lead to is watched until the kernel
+     * is complete. */
+    const void *arguments;
+    size_t argument_bytes;
 } check_work;
 
 typedef struct check_launch {
@@ -149,8 +158,8 @@ void check_work_done(uint64_t work, bool whole);
 void check_callback_begin(uint64_t work);
 void check_callback_end(uint64_t work);
 
-/* Bracket code in which this thread touches pinned memory on the device's behalf, so that --host-access does
- * not blame the program. They nest, and cost next to nothing. */
+/* Bracket code in which this thread touches pinned memory on the device's behalf, so that the program is
+ * not blamed. They nest, and cost next to nothing. */
 void check_device_begin(void);
 void check_device_end(void);
 
@@ -203,6 +212,9 @@ typedef enum check_gap {
     CHECK_GAP_INEXACT,
     CHECK_GAP_UNFINISHED,
     CHECK_GAP_REPEAT,
+    CHECK_GAP_HOST,
+    CHECK_GAP_EARLY_LAUNCH,
+    CHECK_GAP_ALIAS,
     CHECK_GAPS
 } check_gap;
 

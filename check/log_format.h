@@ -9,13 +9,13 @@
 /* Private to the command and its engine. */
 #define LOG_FOLDER_VARIABLE "TOWPATH_CHECK_FOLDER"
 #define LOG_TRACE_VARIABLE "TOWPATH_CHECK_TRACE"
-#define LOG_HOST_ACCESS_VARIABLE "TOWPATH_CHECK_HOST_ACCESS"
+#define LOG_HOST_ACCESS_VARIABLE "TOWPATH_CHECK_HOST_ACCESS" /* 1 if asked for, 0 if forbidden */
 #define LOG_EVERY_LAUNCH_VARIABLE "TOWPATH_CHECK_EVERY_LAUNCH"
 /* Public: the path of libsanitizer-public.so. The command sets it if the user has not. */
 #define SANITIZER_LIBRARY_VARIABLE "TOWPATH_SANITIZER_LIBRARY"
 
 enum {
-    LOG_VERSION = 1,
+    LOG_VERSION = 2,
     LOG_MAX_FINDINGS = 4096,
     LOG_MAX_FRAMES = 128,
     LOG_MAX_STEPS = 1 << 20,
@@ -23,6 +23,7 @@ enum {
 
 typedef struct log_header {
     uint32_t version, process;
+    uint64_t occurrences; /* of all findings. The pytest plugin reads this, at offset 8, after each test. */
     char feed[32], program[224];
     char trouble[512]; /* why the feed could not do its work, or empty */
     uint64_t driver_calls, operations, repeats, streams;
@@ -65,6 +66,7 @@ typedef struct log_stream {
     uint32_t number; /* from 1, in order of first use; 0 is the host */
     uint32_t kind;   /* check_stream_kind */
     int64_t device;
+    uint32_t native_stack, python_stack; /* where the program created it, if it did */
 } log_stream;
 
 /* Joins a work's flags: its thread runs no Python, so it was given the Python stack of the work before it. */

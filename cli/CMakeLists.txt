@@ -5,4 +5,6 @@ target_link_libraries(towpath_cli PRIVATE towpath towpath_check_engine Threads::
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(towpath_cli PROPERTIES OUTPUT_NAME towpath INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
-install(TARGETS towpath_cli)
+set_target_properties(towpath_cli PROPERTIES EXPORT_NAME command)
+add_executable(towpath::command ALIAS towpath_cli)
+install(TARGETS towpath_cli EXPORT towpath-targets)

@@ -1,4 +1,4 @@
-/* The fat binaries that the build makes from device/. */
+/* The fat binaries that device/generate makes. */
 #ifndef CHECK_DRIVER_EMBED_H
 #define CHECK_DRIVER_EMBED_H
 

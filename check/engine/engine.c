@@ -13,6 +13,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool is_on;
@@ -65,6 +66,11 @@ static void stop_in_child(void) {
     atomic_store(&is_on, false);
 }
 
+static bool host_access_is(const char *value) {
+    const char *setting = getenv(LOG_HOST_ACCESS_VARIABLE);
+    return setting && strcmp(setting, value) == 0;
+}
+
 bool check_start(const char *feed) {
     const char *folder = getenv(LOG_FOLDER_VARIABLE);
     if (!folder || !folder[0])
@@ -75,8 +81,8 @@ bool check_start(const char *feed) {
         return false;
     pthread_mutex_lock(&lock);
     if (!engine_is_on() && log_open(folder, feed, getenv(LOG_TRACE_VARIABLE) != NULL)) {
-        if (getenv(LOG_HOST_ACCESS_VARIABLE))
-            guard_enable();
+        if (host_access_is("1"))
+            guard_enable(GUARD_DOWNLOADS | GUARD_UPLOADS);
         if (getenv(LOG_EVERY_LAUNCH_VARIABLE))
             repeats_forbid();
         pthread_atfork(NULL, NULL, stop_in_child);
@@ -85,6 +91,14 @@ bool check_start(const char *feed) {
     }
     pthread_mutex_unlock(&lock);
     return engine_is_on();
+}
+
+void check_watch_host(void) {
+    if (!engine_enter())
+        return;
+    if (!host_access_is("0"))
+        guard_enable(GUARD_DOWNLOADS | GUARD_MANAGED);
+    engine_leave();
 }
 
 void check_unchecked(check_gap gap) {

@@ -8,14 +8,19 @@
 #include "check/engine/order.h"
 #include "check/engine/pinned.h"
 #include "check/engine/queue.h"
+#include "check/engine/snapshot.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 /* Each access to a guard's neighbours on its pages costs two signals, about 10 microseconds. */
 enum {
     MOST_GUARDS = 1024,
-    MOST_NEIGHBOUR_FAULTS = 4096
+    MOST_NEIGHBOUR_FAULTS = 4096,
+    /* A managed block up to this size may be a struct of pointers to others. */
+    MOST_SEARCHED_BYTES = 4096,
+    DEEPEST_SEARCH = 3,
 };
 
 typedef struct guard {
@@ -23,9 +28,10 @@ typedef struct guard {
     check_span span;
     uint64_t start, end; /* whole pages */
     unsigned neighbour_faults;
+    bool is_whole_block; /* for a kernel, which may touch any of it or none */
 } guard;
 
-static bool is_enabled;
+static unsigned guarded_kinds;
 static uint64_t page_bytes;
 static LIST(guard) guards;
 static _Thread_local volatile int device_depth;
@@ -87,7 +93,16 @@ static void report(const guard *hit, uint64_t address, bool writes) {
                                           .memory = block ? block->memory : (check_memory){0}});
 }
 
+static void record_access(uint64_t address, fault_access access) {
+    operation *op = operation_create(OPERATION_HOST_ACCESS, NULL);
+    check_span touched = span_dense(address, 1, access == FAULT_WRITE ? CHECK_WRITE : CHECK_READ);
+    order_place(op, 0);
+    operation_add_spans(op, &touched, 1);
+    queue_push(op);
+}
+
 static fault_action judge_fault(uint64_t address, fault_access access) {
+    bool is_recorded = false;
     check_span touched = span_dense(address, 1, CHECK_READ);
     const operation *callback = callback_here();
     fault_action action = FAULT_RETRY;
@@ -100,13 +115,17 @@ static fault_action judge_fault(uint64_t address, fault_access access) {
             open_guards_at(address);
             return FAULT_RETRY;
         }
-        if (span_overlap(&each->span, &touched).bytes && (is_download || access == FAULT_WRITE)) {
+        if (each->is_whole_block && !is_recorded)
+            record_access(address, access);
+        is_recorded |= each->is_whole_block;
+        if (!each->is_whole_block && span_overlap(&each->span, &touched).bytes &&
+            (is_download || access == FAULT_WRITE)) {
             report(each, address, access == FAULT_WRITE);
             remove_guard(i);
         } else if (fault_can_step() && ++each->neighbour_faults < MOST_NEIGHBOUR_FAULTS) {
             action = FAULT_STEP;
         } else {
-            log_gap(CHECK_GAP_PINNED);
+            log_gap(each->is_whole_block ? CHECK_GAP_HOST : CHECK_GAP_PINNED);
             remove_guard(i);
         }
     }
@@ -144,20 +163,45 @@ static void restore_now(void) {
     engine_leave();
 }
 
-void guard_enable(void) {
-    is_enabled = true;
+void guard_enable(unsigned kinds) {
+    guarded_kinds |= kinds;
     page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
 }
 
+/* A smaller upload is left to the comparison of its source. */
+static bool is_wanted(const check_span *span, const memory_block *block) {
+    bool is_download = mode_writes(span->mode), is_managed = block->memory.kind == CHECK_MEMORY_MANAGED;
+    if (!is_managed && !memory_is_pinned(block->memory.kind))
+        return false;
+    bool is_large = span->width * span->rows > SNAPSHOT_WHOLE_BYTES;
+    bool is_guarded = guarded_kinds & (is_managed                ? GUARD_MANAGED
+                                       : is_download || is_large ? GUARD_DOWNLOADS
+                                                                 : GUARD_UPLOADS);
+    if (!is_guarded && (is_managed || is_download))
+        log_gap(CHECK_GAP_HOST);
+    return is_guarded;
+}
+
+static void start_guard(guard added, operation *op) {
+    fault_install(on_fault, restore_now);
+    added.op = operation_retain(op);
+    LIST_PUSH(guards, added);
+    apply(added.start, added.end);
+}
+
+static guard guard_around(check_span span) {
+    return (guard){.span = span,
+                   .start = span.address / page_bytes * page_bytes,
+                   .end = (span_end(&span) + page_bytes - 1) / page_bytes * page_bytes};
+}
+
 void guard_add(operation *op) {
-    for (size_t i = 0; is_enabled && i < op->spans.count; i++) {
+    for (size_t i = 0; i < op->spans.count; i++) {
         const check_span *span = &op->spans.items[i];
         const memory_block *block = memory_live_at(span->address);
-        if (!block || !memory_is_pinned(block->memory.kind))
+        if (!block || !is_wanted(span, block))
             continue;
-        guard added = {.span = *span,
-                       .start = span->address / page_bytes * page_bytes,
-                       .end = (span_end(span) + page_bytes - 1) / page_bytes * page_bytes};
+        guard added = guard_around(*span);
         /* The edges of registered memory may share their pages with a heap or a stack. */
         bool is_registered = block->memory.kind == CHECK_MEMORY_REGISTERED;
         bool clips_start = is_registered && added.start < block->live.start;
@@ -168,13 +212,65 @@ void guard_add(operation *op) {
             added.start >= added.end || guards.count == MOST_GUARDS || callback_is_unseen_before(op);
         if (clips_start || clips_end || is_left_out)
             log_gap(CHECK_GAP_PINNED);
-        if (is_left_out)
-            continue;
-        fault_install(on_fault, restore_now);
-        added.op = operation_retain(op);
-        LIST_PUSH(guards, added);
-        apply(added.start, added.end);
+        if (!is_left_out)
+            start_guard(added, op);
     }
+}
+
+/* Returns false if the kernel has the block guarded already. A lane's later kernel stands for its earlier
+ * ones. */
+static bool guard_block(operation *op, const memory_block *block) {
+    for (guard *each = guards.items; each < guards.items + guards.count; each++) {
+        if (!each->is_whole_block || each->span.address != block->live.start || each->op->lane != op->lane)
+            continue;
+        operation *earlier = each->op;
+        each->op = operation_retain(op);
+        bool is_new = earlier != op;
+        operation_release(earlier);
+        return is_new;
+    }
+    if (guards.count == MOST_GUARDS || callback_is_unseen_before(op))
+        return false;
+    guard added =
+        guard_around(span_dense(block->live.start, block->live.end - block->live.start, CHECK_WRITE));
+    added.is_whole_block = true;
+    start_guard(added, op);
+    return true;
+}
+
+static void guard_reachable(operation *op, const char *words, size_t bytes, int depth) {
+    for (size_t at = 0; at + sizeof(uint64_t) <= bytes; at += sizeof(uint64_t)) {
+        uint64_t address;
+        memcpy(&address, words + at, sizeof address);
+        const memory_block *block = memory_live_at(address);
+        if (!block || block->memory.kind != CHECK_MEMORY_MANAGED || !guard_block(op, block))
+            continue;
+        LIST_PUSH(op->guarded_blocks, block->live.start);
+        if (depth < DEEPEST_SEARCH && block->memory.bytes <= MOST_SEARCHED_BYTES)
+            guard_reachable(op, (const char *)block->live.start, block->memory.bytes, depth + 1);
+    }
+}
+
+void guard_add_kernel(operation *op, const void *arguments, size_t bytes) {
+    if (arguments && (guarded_kinds & GUARD_MANAGED))
+        guard_reachable(op, arguments, bytes, 1);
+}
+
+bool guard_missed(const operation *kernel) {
+    const memory_block *block = NULL;
+    for (const check_span *span = kernel->spans.items; span < kernel->spans.items + kernel->spans.count;
+         span++) {
+        if (block && span->address - block->memory.address < block->memory.bytes)
+            continue;
+        block = memory_judged_at(span->address);
+        bool is_missed =
+            block && (block->memory.kind == CHECK_MEMORY_MANAGED || memory_is_pinned(block->memory.kind));
+        for (size_t i = 0; is_missed && i < kernel->guarded_blocks.count; i++)
+            is_missed = kernel->guarded_blocks.items[i] != block->memory.address;
+        if (is_missed)
+            return true;
+    }
+    return false;
 }
 
 void guard_lift(const vector_clock *clock) {
@@ -191,7 +287,7 @@ void guard_forget(uint64_t start, uint64_t end) {
 
 void guard_lift_all(void) {
     guard_forget(0, UINT64_MAX);
-    is_enabled = false;
+    guarded_kinds = 0;
 }
 
 void guard_restore(void) {

@@ -1,15 +1,28 @@
-/* --host-access: protects the pages of pinned memory while a copy or fill of them is pending, so that the
- * host faults in the very instruction that touches them too early. Call with the engine locked. */
+/* Protects the pages of pinned and managed memory while work on them is pending, so that the host faults in
+ * the very instruction that touches them too early. Call with the engine locked. */
 #ifndef CHECK_ENGINE_GUARD_H
 #define CHECK_ENGINE_GUARD_H
 
 #include "check/engine/operation.h"
 
-/* Until this is called, the rest do nothing. */
-void guard_enable(void);
+enum {
+    GUARD_DOWNLOADS = 1, /* into pinned memory, and uploads too large to be compared whole */
+    GUARD_UPLOADS = 2,
+    GUARD_MANAGED = 4,
+};
 
-/* Guards the pinned spans of an operation that has just been issued. */
+/* Adds to what is guarded, which at first is nothing. */
+void guard_enable(unsigned kinds);
+
+/* Guards the host-visible spans of a copy or fill that has just been issued. */
 void guard_add(operation *op);
+
+/* A kernel's bytes are not known at its issue. This guards each managed block that its arguments lead to, and
+ * the host's accesses there are judged once the kernel's are known. */
+void guard_add_kernel(operation *op, const void *arguments, size_t bytes);
+
+/* Whether a judged kernel touched host-visible memory that was not guarded for it. */
+bool guard_missed(const operation *kernel);
 
 /* End the guards of the operations in `clock`, those that meet a range, and all of them. */
 void guard_lift(const vector_clock *clock);

@@ -2,6 +2,7 @@
 
 #include "check/engine/flags.h"
 #include "check/engine/gates.h"
+#include "check/engine/guard.h"
 #include "check/engine/history.h"
 #include "check/engine/log.h"
 #include "check/engine/memory.h"
@@ -65,7 +66,7 @@ static bool link_flags(operation *op, const check_span *span, const past_access 
 static void note_conflict(operation *op, check_mode mode, const past_access *past, byte_set shared,
                           const memory_block *block) {
     bool is_later = op->tick > past->op->tick;
-    finding found = {.kind = FINDING_RACE,
+    finding found = {.kind = op->kind == OPERATION_HOST_ACCESS ? FINDING_HOST_ACCESS : FINDING_RACE,
                      .first = is_later ? past->op : op,
                      .second = is_later ? op : past->op,
                      .first_mode = is_later ? past->span.mode : mode,
@@ -213,6 +214,8 @@ void judge(operation *op) {
         memory_judge_free(op);
     } else if (op->kind == OPERATION_HOST_CHANGE) {
         pinned_judge(op);
+    } else if (op->kind == OPERATION_HOST_ACCESS && !op->suspicion) {
+        find_races(op);
     } else if (op->kind == OPERATION_HOST_ACCESS) {
         flags_weigh(op->suspicion);
         finding_release(op->suspicion);
@@ -222,6 +225,8 @@ void judge(operation *op) {
     } else {
         if (op->kind == CHECK_BATCH)
             find_race_within_batch(op);
+        if (op->kind == CHECK_KERNEL && guard_missed(op))
+            log_gap(CHECK_GAP_HOST);
         note_flags(op);
         find_races(op);
         memory_judge_use(op);

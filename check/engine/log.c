@@ -137,6 +137,11 @@ static uint32_t stack_number(interned *stack, bool is_python) {
     return stack->logged = ++output.stacks;
 }
 
+void log_note_creation(log_stream *stream) {
+    stream->native_stack = stack_number(stack_native(), false);
+    stream->python_stack = stack_number(stack_python(), true);
+}
+
 static log_operation describe(const operation *op) {
     return (log_operation){.tick = op->tick,
                            .nanoseconds = op->nanoseconds,
@@ -166,6 +171,7 @@ void log_finding_once(const finding *found) {
     uint64_t key = hash_place(found->first) + hash_place(found->second) + (uint64_t)EXCUSES * found->kind +
                    found->excuse;
     uint64_t *count = map_get(&output.counts, key);
+    output.header->occurrences++;
     if (count) {
         ++*count;
         return;

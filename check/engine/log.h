@@ -47,6 +47,9 @@ static inline void log_gap(check_gap gap) {
 /* Writes a finding, or counts it if the same two places have met before. */
 void log_finding_once(const finding *found);
 
+/* Notes that the program is creating this stream here. */
+void log_note_creation(log_stream *stream);
+
 /* Adds an operation to the timeline, if one was asked for. */
 void log_step(const operation *op);
 

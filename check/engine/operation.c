@@ -41,6 +41,7 @@ void operation_release(operation *op) {
     clock_release(op->presumed);
     clock_release(op->last_repeat);
     free(op->spans.items);
+    free(op->guarded_blocks.items);
     free(op);
 }
 

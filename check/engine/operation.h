@@ -27,7 +27,8 @@ typedef struct operation {
     uint64_t nanoseconds;
     interned *name, *native_stack, *python_stack;
 
-    LIST(check_span) spans; /* tidy; given up once they are in the history */
+    LIST(check_span) spans;        /* tidy; given up once they are in the history */
+    LIST(uint64_t) guarded_blocks; /* of a kernel: where the managed blocks start that were guarded for it */
     bool spans_joined;
     bool awaited;      /* more spans will come */
     bool passed_over;  /* later operations were judged without it */

@@ -195,6 +195,8 @@ void check_stream_create(uint64_t id, check_stream_kind kind, uint64_t context, 
         return;
     stream_state *stream = heap_zeroed(sizeof *stream);
     stream->label = (log_stream){.handle = handle, .kind = kind, .device = device};
+    if (handle && (kind == CHECK_STREAM_NON_BLOCKING || kind == CHECK_STREAM_BLOCKING))
+        log_note_creation(&stream->label);
     stream->context = context;
     end_stream(map_put(&streams, id, stream));
     engine_leave();

@@ -10,7 +10,6 @@
 /* Copying and comparing 8 MiB takes a few milliseconds, ten times the transfer itself. */
 enum {
     PIECE_BYTES = 4096,
-    MOST_BYTES = 8 << 20,
     MOST_PIECES = 1 << 16
 };
 
@@ -63,10 +62,10 @@ bool snapshot_take(snapshot *shot, const check_span *spans, size_t count, bool m
         bytes += spans[i].width * spans[i].rows;
         pieces += pieces_in_row(&spans[i]) * spans[i].rows;
     }
-    uint64_t step = (bytes - 1) / MOST_BYTES + 1, sparser = (pieces - 1) / MOST_PIECES + 1;
+    uint64_t step = (bytes - 1) / SNAPSHOT_WHOLE_BYTES + 1, sparser = (pieces - 1) / MOST_PIECES + 1;
     *shot = (snapshot){.step = step > sparser ? step : sparser, .may_vanish = may_vanish};
     shot->spans = heap_resize(NULL, count * sizeof *spans);
-    for (size_t i = 0; i<count; i += count> MOST_BYTES / PIECE_BYTES ? shot->step : 1)
+    for (size_t i = 0; i<count; i += count> SNAPSHOT_WHOLE_BYTES / PIECE_BYTES ? shot->step : 1)
         shot->spans[shot->count++] = spans[i];
     for (cursor at = {0}; advance(shot, &at);)
         shot->bytes += at.bytes;

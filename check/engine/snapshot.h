@@ -4,6 +4,10 @@
 
 #include "check/engine/span.h"
 
+enum {
+    SNAPSHOT_WHOLE_BYTES = 8 << 20
+};
+
 typedef struct snapshot {
     check_span *spans;
     size_t count;

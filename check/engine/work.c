@@ -110,6 +110,8 @@ uint64_t check_work_issue(const check_work *work) {
         operation_add_spans(op, work->spans, work->span_count);
         if (work->kind == CHECK_CALLBACK)
             callback_issue(op);
+        if (work->kind == CHECK_KERNEL)
+            guard_add_kernel(op, work->arguments, work->argument_bytes);
         if (work->kind == CHECK_WAIT_VALUE)
             gates_watch(op);
         if (work->kind == CHECK_COPY || work->kind == CHECK_BATCH || work->kind == CHECK_FILL)

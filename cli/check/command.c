@@ -8,16 +8,14 @@
 #include "cli/support/installed.h"
 #include "cli/support/usage.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#define INJECTION_VARIABLE "CUDA_INJECTION64_PATH"
-
 static void print_help(void) {
     printf(
-        "Usage: towpath check [OPTIONS] -- PROGRAM [ARGUMENTS]\n\n"
+        "Usage: towpath check [OPTIONS] -- PROGRAM [ARGUMENTS]\n"
+        "       towpath check --so-far [PID]   inside a checked program: the findings until now, as JSON\n\n"
         "Runs a CUDA program and its children, unchanged, and reports work that touches the same bytes with\n"
         "nothing to order it, whether or not the race did harm this time. Without a GPU, see towpath sim "
         "--check.\n\n"
@@ -26,34 +24,15 @@ static void print_help(void) {
         check_options_help);
 }
 
-/* The program runs even without the library, since it may never call CUDA. If it does, the feed says so. */
-static bool offer_sanitizer(const char *program) {
-    const char *chosen = getenv(SANITIZER_LIBRARY_VARIABLE);
-    bool is_chosen = chosen && *chosen;
-    char *path = is_chosen ? realpath(chosen, NULL) : sanitizer_find(program);
-    if (path)
-        setenv(SANITIZER_LIBRARY_VARIABLE, path, 1);
-    else if (is_chosen)
-        fprintf(stderr, "towpath check: " SANITIZER_LIBRARY_VARIABLE " is %s: %s\n", chosen, strerror(errno));
-    else
-        fputs(
-            "towpath check: NVIDIA's Sanitizer library, libsanitizer-public.so, was not found. To get it:\n"
-            "  pip install 'towpath[check]'    (or nvidia-cuda-sanitizer-api), or install the CUDA toolkit.\n"
-            "  If it is somewhere unusual, set " SANITIZER_LIBRARY_VARIABLE " to its path.\n",
-            stderr);
-    bool may_go_on = path || !is_chosen;
-    free(path);
-    return may_go_on;
-}
-
 static bool inject(void) {
     char *path = cli_installed_path("check/libtowpath-check.so");
     const char *other = getenv(INJECTION_VARIABLE);
     if (!path) {
-        fputs("towpath check: this Towpath was built without the part that attaches to the driver. Install "
-              "the\n"
-              "  wheel, or build where the CUDA toolkit is installed. towpath sim --check needs neither.\n",
-              stderr);
+        fputs(
+            "towpath check: this Towpath was built without the part that attaches to the driver. Install it "
+            "with\n"
+            "  pip, or see what towpath info says that it needs. towpath sim --check works without it.\n",
+            stderr);
         return false;
     }
     if (other && *other && !text_is(other, path))
@@ -69,7 +48,7 @@ static int run(const check_options *options, char **command) {
     if (!session)
         return CLI_EXIT_USAGE;
     cli_child_result child = {.status = CLI_EXIT_USAGE};
-    if (inject() && offer_sanitizer(command[0]))
+    if (inject() && sanitizer_offer(command[0]))
         child = cli_child_run("towpath check", command);
     if (child.started)
         return check_session_end(session, child.status);
@@ -80,6 +59,11 @@ static int run(const check_options *options, char **command) {
 int cli_check(int argc, char **argv) {
     check_options options = {0};
     int index = 1;
+    uint64_t process = 0;
+    if ((argc == 2 || argc == 3) && text_is(argv[1], "--so-far"))
+        return argc == 2 || usage_read_number(argv[0], "--so-far", argv[2], INT32_MAX, &process)
+                   ? check_session_peek((uint32_t)process)
+                   : CLI_EXIT_USAGE;
     while (index < argc && argv[index][0] == '-' && !text_is(argv[index], "--")) {
         if (text_is(argv[index], "--help") || text_is(argv[index], "-h")) {
             print_help();

@@ -1,4 +1,5 @@
 /* What to change, in the terms of the framework that the two operations came through. */
+#include "cli/check/source.h"
 #include "cli/check/stacks.h"
 #include "cli/check/texts.h"
 #include "cli/check/wording.h"
@@ -22,8 +23,21 @@ static dialect dialect_of(const result *found) {
     return IN_CUDA;
 }
 
-static const char *variable(const action *side) {
-    return text_of("stream%" PRIu32, side->logged.stream.number);
+static const char *own_name(const result *found, const action *side) {
+    if (side->logged.stream.kind == CHECK_STREAM_LEGACY) {
+        static const char *const defaults[] = {[IN_CUDA] = "cudaStreamLegacy",
+                                               [IN_TORCH] = "torch.cuda.default_stream()",
+                                               [IN_CUPY] = "cupy.cuda.Stream.null"};
+        return defaults[dialect_of(found)];
+    }
+    return source_stream_name(side, side == &found->first ? &found->first_stream : &found->second_stream);
+}
+
+/* Two streams may have one name in the source, as in a loop. Their numbers then tell them apart. */
+static const char *variable(const result *found, const action *side) {
+    const char *name = own_name(found, side),
+               *other = own_name(found, side == &found->first ? &found->second : &found->first);
+    return name && !text_is(name, other) ? name : text_of("stream%" PRIu32, side->logged.stream.number);
 }
 
 static const char *wait_on_host(const result *found) {
@@ -35,8 +49,8 @@ static const char *wait_on_host(const result *found) {
     if (found->first.logged.stream.kind == CHECK_STREAM_GRAPH)
         return text_of("%s synchronise the stream that the graph was launched in", advice);
     const char *form = dialect_of(found) == IN_CUDA
-                           ? text_of("cudaStreamSynchronize(%s);", variable(&found->first))
-                           : text_of("%s.synchronize()", variable(&found->first));
+                           ? text_of("cudaStreamSynchronize(%s);", variable(found, &found->first))
+                           : text_of("%s.synchronize()", variable(found, &found->first));
     return text_of("%s\n %s", advice, form);
 }
 
@@ -46,7 +60,7 @@ static const char *wait_in_stream(const result *found) {
         return "if A and B are in one graph, make B depend on A (in a capture, with an event record and a "
                "wait); "
                "if they are in two, make the stream of the second launch wait for the stream of the first";
-    const char *from = variable(&found->first), *to = variable(&found->second);
+    const char *from = variable(found, &found->first), *to = variable(found, &found->second);
     bool has_graph = first->kind == CHECK_STREAM_GRAPH || second->kind == CHECK_STREAM_GRAPH;
     const char *advice =
         text_of("make %s wait for %s, after A and before B%s:", word_stream(second), word_stream(first),

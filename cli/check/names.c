@@ -5,6 +5,8 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#define SEPARATORS "<>(){}:,&*# "
+
 const char *name_demangle(const char *symbol) {
     static char *(*demangle)(const char *, char *, size_t *, int *);
     static bool has_looked;
@@ -51,4 +53,29 @@ const char *name_shorten(const char *name) {
     }
     *to = 0;
     return *shortened ? shortened : name;
+}
+
+static bool names_an_operation(const char *word) {
+    static const char *const wrappers[] = {"gpu_kernel",    "launch_",       "BinaryFunctor",
+                                           "AUnaryFunctor", "BUnaryFunctor", "gpu_index_kernel"};
+    for (size_t i = 0; i < sizeof wrappers / sizeof *wrappers; i++)
+        if (text_starts_with(word, wrappers[i]))
+            return false;
+    return text_holds(word, "unctor") || text_holds(word, "Ops") || text_holds(word, "kernel") ||
+           text_holds(word, "Kernel");
+}
+
+const char *name_by_purpose(const char *name) {
+    const char *shortened = name_shorten(name);
+    bool is_generic =
+        text_starts_with(shortened, "at::native::") &&
+        (text_holds(shortened, "elementwise_kernel") || text_holds(shortened, "::reduce_kernel") ||
+         text_holds(shortened, "multi_tensor_apply_kernel"));
+    const char *arguments = is_generic ? strchr(name, '<') : NULL;
+    char *rest = NULL;
+    for (char *word = arguments ? strtok_r(text_of("%s", arguments), SEPARATORS, &rest) : NULL; word;
+         word = strtok_r(NULL, SEPARATORS, &rest))
+        if (names_an_operation(word))
+            return word;
+    return shortened;
 }

@@ -8,4 +8,8 @@ const char *name_demangle(const char *symbol);
 /* Drops the return type and the arguments: "void a::b<int>(int)" becomes "a::b". */
 const char *name_shorten(const char *name);
 
+/* The same, but one of PyTorch's generic kernels is named by the operation in its arguments, such as
+ * "FillFunctor". */
+const char *name_by_purpose(const char *name);
+
 #endif

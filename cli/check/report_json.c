@@ -1,4 +1,5 @@
 #include "cli/check/report.h"
+#include "cli/check/source.h"
 #include "cli/check/stacks.h"
 #include "cli/check/texts.h"
 #include "cli/check/wording.h"
@@ -31,7 +32,15 @@ static void write_frame(json_writer *json, const char *key, const source_frame *
     json_end_object(json);
 }
 
-static void write_stream(json_writer *json, const log_stream *stream) {
+static void write_site(json_writer *json, const char *key, const source_frame *frame) {
+    if (frame)
+        write_frame(json, key, frame);
+    else
+        json_null(json, key);
+}
+
+static void write_stream(json_writer *json, const action *side, const action *creation) {
+    const log_stream *stream = &side->logged.stream;
     if (!stream->number) {
         json_null(json, "stream");
         return;
@@ -41,22 +50,21 @@ static void write_stream(json_writer *json, const log_stream *stream) {
     json_string(json, "kind", stream_key(stream));
     write_address(json, "handle", stream->handle);
     json_integer(json, "device", stream->device);
+    json_string(json, "name", source_stream_name(side, creation));
+    write_site(json, "made_at", stack_site(creation));
     json_end_object(json);
 }
 
-static void write_side(json_writer *json, const char *key, const action *side) {
+static void write_side(json_writer *json, const char *key, const action *side, const action *creation) {
     json_begin_object(json, key);
     json_string(json, "operation", operation_key(side->logged.kind));
     json_string(json, "name", side->name);
     json_string(json, "access", access_key(&side->logged));
     json_bool(json, "in_graph", side->logged.flags & CHECK_IN_GRAPH);
     json_bool(json, "python_from_other_thread", side->logged.flags & OPERATION_BORROWED_STACK);
-    write_stream(json, &side->logged.stream);
-    const source_frame *shown[MOST_SHOWN_FRAMES];
-    if (stack_shown(side, shown))
-        write_frame(json, "site", shown[0]);
-    else
-        json_null(json, "site");
+    write_stream(json, side, creation);
+    write_site(json, "site", stack_site(side));
+    write_site(json, "library_site", stack_issuer(side));
     json_begin_array(json, "stack");
     for (size_t i = 0; i < side->stack.count; i++)
         write_frame(json, NULL, &side->stack.items[i]);
@@ -84,7 +92,7 @@ static void write_memory(json_writer *json, const result *found) {
     json_integer(json, "device", logged->block_device);
     write_address(json, "start", logged->block_address);
     json_unsigned(json, "size", logged->block_bytes);
-    write_side(json, "allocation", &found->allocation);
+    write_side(json, "allocation", &found->allocation, &(action){0});
     json_end_object(json);
 }
 
@@ -95,10 +103,10 @@ static void write_finding(json_writer *json, const result *found) {
     json_string(json, "message", word_finding(found));
     json_unsigned(json, "count", found->count);
     json_unsigned(json, "process", found->process->header.process);
-    write_side(json, "first", &found->first);
-    write_side(json, "second", &found->second);
+    write_side(json, "first", &found->first, &found->first_stream);
+    write_side(json, "second", &found->second, &found->second_stream);
     write_memory(json, found);
-    json_string(json, "note", word_excuse(found));
+    json_string(json, "note", word_note(found));
     json_string(json, "cure", word_cure(found));
     json_end_object(json);
 }
@@ -135,6 +143,7 @@ void report_json(FILE *out, const run_results *run) {
     json_integer(&json, "version", FORMAT_VERSION);
     json_string(&json, "verdict", verdicts[run->verdict]);
     json_integer(&json, "program_status", run->program_status);
+    json_bool(&json, "children_left_running", run->has_orphans);
     json_unsigned(&json, "errors", run->errors);
     json_unsigned(&json, "warnings", run->warnings);
     write_findings(&json, "findings", run, false);

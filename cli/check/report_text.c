@@ -1,5 +1,6 @@
 #include "cli/check/names.h"
 #include "cli/check/report.h"
+#include "cli/check/source.h"
 #include "cli/check/stacks.h"
 #include "cli/check/texts.h"
 #include "cli/check/wording.h"
@@ -8,8 +9,6 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum {
     MOST_IN_FULL = 10, /* one missing wait can make hundreds of pairs, and the first tell the story */
@@ -33,13 +32,8 @@ static void print_field(FILE *out, const char *label, const char *text) {
 }
 
 static const char *shown_path(const char *path) {
-    char folder[PATH_MAX];
     const char *package = strstr(path, "-packages/");
-    if (package)
-        path = strchr(package, '/') + 1;
-    else if (getcwd(folder, sizeof folder) && text_starts_with(path, folder) && path[strlen(folder)] == '/')
-        path += strlen(folder) + 1;
-    return text_printable(path, PATH_MAX);
+    return text_printable(package ? strchr(package, '/') + 1 : text_relative_path(path), PATH_MAX);
 }
 
 static const char *word_place(const source_frame *frame) {
@@ -56,34 +50,27 @@ static void print_frame(FILE *out, const char *word, const source_frame *frame) 
 }
 
 static void print_source(FILE *out, const source_frame *frame) {
-    struct stat facts;
-    FILE *file = frame->file && stat(frame->file, &facts) == 0 && S_ISREG(facts.st_mode)
-                     ? fopen(frame->file, "re")
-                     : NULL;
-    if (!file)
-        return;
-    char *line = NULL;
-    size_t room = 0;
-    unsigned number = 0;
-    while (number < frame->line && getline(&line, &room, file) >= 0)
-        number++;
-    if (line && number == frame->line && *text_trim(line))
-        print_field(out, "", text_of(" %s", text_printable(text_trim(line), PAGE_WIDTH)));
-    free(line);
-    fclose(file);
+    const char *line = source_line(frame);
+    if (line)
+        print_field(out, "", text_of(" %s", text_printable(line, PAGE_WIDTH)));
 }
 
 static void print_stack(FILE *out, const action *side, size_t most) {
     const source_frame *shown[MOST_SHOWN_FRAMES];
+    const source_frame *issuer = stack_issuer(side);
     size_t count = stack_shown(side, shown);
+    if (issuer) {
+        print_frame(out, "at", issuer);
+        print_source(out, issuer);
+    }
     for (size_t i = 0; i < count && i < most; i++) {
-        print_frame(out, i ? "from" : "at", shown[i]);
+        print_frame(out, i || issuer ? "from" : "at", shown[i]);
         if (i < 2)
             print_source(out, shown[i]);
     }
 }
 
-static void print_side(FILE *out, const char *label, const action *side) {
+static void print_side(FILE *out, const char *label, const action *side, const action *creation) {
     const log_operation *op = &side->logged;
     const char *deed = word_deed(side);
     if (op->kind == OPERATION_HOST_CHANGE)
@@ -99,6 +86,8 @@ static void print_side(FILE *out, const char *label, const action *side) {
         print_field(out, "",
                     text_of("on %s%s", word_stream_fully(&op->stream),
                             op->flags & CHECK_IN_GRAPH ? ", in the graph launched" : ""));
+    if (stack_site(creation))
+        print_field(out, "", text_of("which was made at %s", word_place(stack_site(creation))));
     if (op->flags & OPERATION_BORROWED_STACK)
         print_field(out, "", "from a thread that runs no Python, after the call");
     print_stack(out, side, MOST_SHOWN_FRAMES);
@@ -179,8 +168,7 @@ static void print_heading(FILE *out, const run_results *run, const result *found
 }
 
 static const char *word_site(const action *side) {
-    const source_frame *shown[MOST_SHOWN_FRAMES];
-    return stack_shown(side, shown) ? word_place(shown[0]) : "unknown";
+    return stack_site(side) ? word_place(stack_site(side)) : "unknown";
 }
 
 static bool lacks_lines(const action *side) {
@@ -203,12 +191,12 @@ void report_findings(FILE *out, const run_results *run) {
         }
         fputc('\n', out);
         print_picture(out, found);
-        print_side(out, "A", &found->first);
+        print_side(out, "A", &found->first, &found->first_stream);
         if (found->first.logged.tick != found->second.logged.tick)
-            print_side(out, "B", &found->second);
+            print_side(out, "B", &found->second, &found->second_stream);
         print_memory(out, found);
-        if (found->logged.excuse)
-            print_field(out, "Note", word_excuse(found));
+        if (word_note(found))
+            print_field(out, "Note", word_note(found));
         print_field(out, "Cure", word_cure(found));
         wants_lines |= lacks_lines(&found->first) || lacks_lines(&found->second);
     }
@@ -248,12 +236,16 @@ static void print_gaps(FILE *out, const run_results *run) {
 
 void report_summary(FILE *out, const run_results *run) {
     print_gaps(out, run);
-    if (run->verdict == VERDICT_NO_CUDA) {
-        fputs("towpath check: NOTHING WAS CHECKED: no CUDA call was seen. Either the program made none, or "
-              "the\n"
-              "  checker could not attach: there is no driver or GPU, or the program cleared its "
-              "environment.\n",
+    if (run->has_orphans)
+        fputs("towpath check: the program ended without waiting for a child, which is still running and is "
+              "not checked\n",
               out);
+    if (run->verdict == VERDICT_NO_CUDA) {
+        fprintf(out, "towpath check: NOTHING WAS CHECKED: %s\n",
+                run->obstacle
+                    ? text_of("there is no GPU to attach to (%s).\n  Without one, see towpath sim --check.",
+                              run->obstacle)
+                    : "no CUDA call was seen. The program made none, or it cleared its environment.");
         return;
     }
     if (run->verdict == VERDICT_INCOMPLETE && !run->warnings) {

@@ -11,6 +11,8 @@ static void free_result(result *found) {
     free(found->first.stack.items);
     free(found->second.stack.items);
     free(found->allocation.stack.items);
+    free(found->first_stream.stack.items);
+    free(found->second_stream.stack.items);
 }
 
 static uint64_t hash_in(uint64_t hash, const char *text, uint64_t number) {
@@ -40,6 +42,8 @@ static void add_finding(run_results *run, number_map *places, suppression_list *
                     .first = stack_resolve(log, &logged->first),
                     .second = stack_resolve(log, &logged->second),
                     .allocation = stack_resolve(log, &logged->allocation),
+                    .first_stream = stack_of_stream(log, &logged->first.stream),
+                    .second_stream = stack_of_stream(log, &logged->second.stream),
                     .count = log->header.counts[index]};
     found.is_suppressed = suppressions_match(rules, &found);
     /* A sum, since in a loop each side comes first in turn. */
@@ -55,13 +59,14 @@ static void add_finding(run_results *run, number_map *places, suppression_list *
     }
 }
 
-run_results results_gather(const char *folder, suppression_list *rules) {
+run_results results_gather(const char *folder, suppression_list *rules, uint32_t process) {
     run_results run = {.logs = logs_read(folder)};
     number_map places = {0}; /* in the list, from 1 */
     for (uint32_t excuse = 0; excuse < EXCUSES; excuse++)
         for (size_t i = 0; i < run.logs.count; i++)
             for (size_t k = 0; k < run.logs.items[i]->findings.count; k++)
-                if (run.logs.items[i]->findings.items[k].excuse == excuse)
+                if (run.logs.items[i]->findings.items[k].excuse == excuse &&
+                    (!process || run.logs.items[i]->header.process == process))
                     add_finding(&run, &places, rules, run.logs.items[i], k);
     map_clear(&places, NULL);
     symbols_release();
@@ -73,7 +78,7 @@ void results_tally(run_results *run) {
         const result *found = &run->findings.items[i];
         ++*(found->is_suppressed ? &run->suppressed : found->logged.excuse ? &run->warnings : &run->errors);
     }
-    bool had_trouble = false;
+    bool had_trouble = run->has_orphans;
     for (size_t i = 0; i < run->logs.count; i++) {
         const log_header *header = &run->logs.items[i]->header;
         had_trouble |= header->trouble[0] != 0;

@@ -16,6 +16,7 @@ typedef struct result {
     const process_log *process; /* the first that met it */
     log_finding logged;
     action first, second, allocation;
+    action first_stream, second_stream; /* the creation of each side's stream; its stack may be empty */
     uint64_t count;
     bool is_suppressed;
 } result;
@@ -31,6 +32,8 @@ typedef struct run_results {
     log_list logs;
     LIST(result) findings; /* errors first */
     int program_status;
+    bool has_orphans;     /* A descendant was still running when the report was made. */
+    const char *obstacle; /* why the checker could not have attached to any program, or null */
 
     /* Set by results_tally(). */
     run_verdict verdict;
@@ -42,7 +45,8 @@ typedef struct run_results {
 
 struct suppression_list;
 
-run_results results_gather(const char *folder, struct suppression_list *rules);
+/* Takes the findings of one process, or with 0 those of all. */
+run_results results_gather(const char *folder, struct suppression_list *rules, uint32_t process);
 void results_tally(run_results *run);
 void results_free(run_results *run);
 

@@ -4,7 +4,10 @@
 #include "cli/check/suppress.h"
 #include "cli/check/texts.h"
 #include "cli/commands.h"
+#include "cli/support/child.h"
 #include "cli/support/usage.h"
+
+#include <towpath.h>
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,6 +15,12 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/* For check_session_peek(), in a descendant. */
+#define RULES_VARIABLE "TOWPATH_CHECK_RULES"
+
+/* Helpers such as Python's resource tracker end a moment after their parent. */
+#define ORPHAN_SECONDS 5
 
 struct check_session {
     check_options options;
@@ -21,7 +30,10 @@ struct check_session {
 
 const char check_options_help[] =
     "  --host-access    also catch the host's own reads and writes of pinned memory under a pending copy\n"
+    "  --no-host-access protect no pages; on the simulator, the host's accesses are otherwise watched\n"
     "  --every-launch   record even a launch that repeats an earlier one; slower\n"
+    "  --strict         also fail if anything went unchecked, or if there was no CUDA call\n"
+    "  --sarif FILE     write the findings as SARIF, for code review\n"
     "  --json FILE      write the findings as JSON\n"
     "  --trace FILE     write a timeline for https://ui.perfetto.dev, with an arrow for each finding\n"
     "  --suppress FILE  leave out the findings that match a line of FILE, such as \"race: my_kernel\"\n";
@@ -29,12 +41,16 @@ const char check_options_help[] =
 int check_options_parse(check_options *options, int argc, char **argv, int *index) {
     const struct {
         const char *name, **value;
-    } paths[] = {
-        {"--json", &options->json}, {"--trace", &options->trace}, {"--suppress", &options->suppress}};
+    } paths[] = {{"--json", &options->json},
+                 {"--sarif", &options->sarif},
+                 {"--trace", &options->trace},
+                 {"--suppress", &options->suppress}};
     const char *word = argv[*index];
-    bool *flag = text_is(word, "--host-access")    ? &options->host_access
-                 : text_is(word, "--every-launch") ? &options->every_launch
-                                                   : NULL;
+    bool *flag = text_is(word, "--host-access")      ? &options->host_access
+                 : text_is(word, "--no-host-access") ? &options->no_host_access
+                 : text_is(word, "--every-launch")   ? &options->every_launch
+                 : text_is(word, "--strict")         ? &options->strict
+                                                     : NULL;
     if (flag) {
         *flag = true;
         ++*index;
@@ -83,6 +99,15 @@ static bool are_apart(const char *path, const char *other, problem *why) {
            problem_set(why, "%s is named by two options, and one would overwrite the other", path);
 }
 
+static bool check_paths(const check_options *options, problem *why) {
+    const char *paths[] = {options->suppress, options->json, options->sarif, options->trace};
+    for (size_t i = 1; i < sizeof paths / sizeof *paths; i++)
+        for (size_t k = 0; k < i; k++)
+            if (!are_apart(paths[i], paths[k], why))
+                return false;
+    return can_write(options->json, why) && can_write(options->sarif, why) && can_write(options->trace, why);
+}
+
 static bool make_folder(check_session *session, problem *why) {
     const char *parents[] = {getenv("TMPDIR"), "/tmp"};
     for (size_t i = 0; i < 2 && !session->folder; i++) {
@@ -115,18 +140,19 @@ check_session *check_session_begin(const check_options *options) {
     session->options = *options;
     problem why;
     if ((options->suppress && !suppressions_read(options->suppress, &session->rules, &why)) ||
-        !are_apart(options->json, options->trace, &why) ||
-        !are_apart(options->json, options->suppress, &why) ||
-        !are_apart(options->trace, options->suppress, &why) || !can_write(options->json, &why) ||
-        !can_write(options->trace, &why) || !make_folder(session, &why)) {
+        !check_paths(options, &why) || !make_folder(session, &why)) {
         fprintf(stderr, "towpath check: %s\n", why.text);
         free_session(session);
         return NULL;
     }
     set_variable(LOG_FOLDER_VARIABLE, session->folder);
     set_variable(LOG_TRACE_VARIABLE, options->trace ? "1" : NULL);
-    set_variable(LOG_HOST_ACCESS_VARIABLE, options->host_access ? "1" : NULL);
+    set_variable(LOG_HOST_ACCESS_VARIABLE, options->no_host_access ? "0" : options->host_access ? "1" : NULL);
     set_variable(LOG_EVERY_LAUNCH_VARIABLE, options->every_launch ? "1" : NULL);
+    char *rules = options->suppress ? realpath(options->suppress, NULL) : NULL;
+    set_variable(RULES_VARIABLE, rules);
+    free(rules);
+    cli_child_adopt_orphans();
     return session;
 }
 
@@ -152,13 +178,54 @@ static void note_unused_rules(const check_session *session) {
                     session->rules.items[i].line);
 }
 
+/* Returns why no program could have been checked here, or null. */
+static const char *find_obstacle(void) {
+    tow_backend_info driver = {.size = sizeof driver};
+    unsetenv(INJECTION_VARIABLE);
+    if (tow_backend_query(TOW_BACKEND_CUDA, &driver) != TOW_OK)
+        return text_of("%s", tow_error_message());
+    return driver.status == TOW_OK ? NULL : text_of("%s", driver.reason);
+}
+
+static bool falls_short(const run_results *run, bool is_strict) {
+    bool has_gaps = run->findings_left_out > 0;
+    for (int gap = 0; gap < CHECK_GAPS; gap++)
+        has_gaps |= run->gaps[gap] > 0;
+    return run->verdict == VERDICT_INCOMPLETE || run->obstacle ||
+           (is_strict && (has_gaps || run->verdict == VERDICT_NO_CUDA));
+}
+
+int check_session_peek(uint32_t process) {
+    suppression_list rules = {0};
+    problem why;
+    const char *folder = getenv(LOG_FOLDER_VARIABLE), *path = getenv(RULES_VARIABLE);
+    if (!folder || (path && !suppressions_read(path, &rules, &why))) {
+        fprintf(stderr, "towpath check: %s\n",
+                folder ? why.text : "--so-far is for a program that runs under the checker");
+        free(rules.items);
+        return CLI_EXIT_USAGE;
+    }
+    run_results run = results_gather(folder, &rules, process);
+    results_tally(&run);
+    report_json(stdout, &run);
+    results_free(&run);
+    free(rules.items);
+    texts_release();
+    return CLI_EXIT_OK;
+}
+
 int check_session_end(check_session *session, int program_status) {
     unsetenv(LOG_FOLDER_VARIABLE);
-    run_results run = results_gather(session->folder, &session->rules);
+    bool has_orphans = !cli_child_await_orphans(ORPHAN_SECONDS);
+    run_results run = results_gather(session->folder, &session->rules, 0);
     run.program_status = program_status;
+    run.has_orphans = has_orphans;
     results_tally(&run);
+    if (run.verdict == VERDICT_NO_CUDA && !session->options.is_simulated)
+        run.obstacle = find_obstacle();
     /* The files come first, since printing to a closed pipe ends the process. */
     bool is_written = write_file(session->options.json, report_json, &run);
+    is_written &= write_file(session->options.sarif, report_sarif, &run);
     is_written &= write_file(session->options.trace, report_trace, &run);
     logs_remove(session->folder);
     report_findings(stderr, &run);
@@ -169,8 +236,10 @@ int check_session_end(check_session *session, int program_status) {
     int status = program_status;
     if (run.errors)
         status = CLI_EXIT_FAILED;
-    else if (!status && (!is_written || run.verdict == VERDICT_INCOMPLETE))
+    else if (!status && (!is_written || falls_short(&run, session->options.strict)))
         status = CLI_EXIT_USAGE;
+    if (!run.errors && falls_short(&run, session->options.strict) && !falls_short(&run, false))
+        fputs("towpath check: --strict does not pass a run that leaves something unchecked\n", stderr);
     results_free(&run);
     free_session(session);
     return status;

@@ -3,10 +3,14 @@
 #define CLI_CHECK_SESSION_H
 
 #include <stdbool.h>
+#include <stdint.h>
+
+#define INJECTION_VARIABLE "CUDA_INJECTION64_PATH"
 
 typedef struct check_options {
-    const char *json, *trace, *suppress; /* paths, or null */
-    bool host_access, every_launch;
+    const char *json, *sarif, *trace, *suppress; /* paths, or null */
+    bool host_access, no_host_access, every_launch, strict;
+    bool is_simulated; /* Set by the command: the program runs on the simulator, so it has a driver. */
 } check_options;
 
 typedef struct check_session check_session;
@@ -23,9 +27,14 @@ int check_options_parse(check_options *options, int argc, char **argv, int *inde
 check_session *check_session_begin(const check_options *options);
 
 /* Prints the report on stderr, writes the files and frees the session. Returns the status to exit with: 1 on
- * a race, else `program_status` (2 in place of 0 if the check was incomplete or a file could not be written).
+ * a race, else `program_status` (2 in place of 0 if the check was incomplete or impossible, or a file could
+ * not be written).
  */
 int check_session_end(check_session *session, int program_status);
+
+/* Prints, as JSON, what the session that this process runs under has found so far: in one process, or with 0
+ * in all. Returns the status to exit with. */
+int check_session_peek(uint32_t process);
 
 /* Frees the session of a program that could not be started, and reports nothing. */
 void check_session_cancel(check_session *session);

@@ -131,6 +131,34 @@ size_t stack_shown(const action *side, const source_frame *out_frames[MOST_SHOWN
     return count;
 }
 
+const source_frame *stack_site(const action *side) {
+    const source_frame *shown[MOST_SHOWN_FRAMES];
+    return stack_shown(side, shown) ? shown[0] : NULL;
+}
+
+const source_frame *stack_issuer(const action *side) {
+    const source_frame *shown[MOST_SHOWN_FRAMES], *issuer = NULL;
+    for (size_t i = side->stack.count; i-- > 0;) {
+        const source_frame *frame = &side->stack.items[i];
+        if (frame->is_python || (!(issuer && issuer->is_python) && frame->file && frame->binary &&
+                                 !is_driver(frame) && !is_platform(frame)))
+            issuer = frame;
+    }
+    return issuer && !issuer->is_users && stack_shown(side, shown) && shown[0]->is_users && issuer < shown[0]
+               ? issuer
+               : NULL;
+}
+
+action stack_of_stream(const process_log *log, const log_stream *stream) {
+    action made = stack_resolve(log, &(log_operation){.kind = OPERATION_DRIVER_CALL,
+                                                      .native_stack = stream->native_stack,
+                                                      .python_stack = stream->python_stack});
+    /* PyTorch makes many streams at the first request, and hands them out later. */
+    if (stack_passes_through(&made, "libc10_cuda"))
+        made.stack.count = 0;
+    return made;
+}
+
 bool stack_passes_through(const action *side, const char *part) {
     for (size_t i = 0; i < side->stack.count; i++)
         if (text_holds(side->stack.items[i].file, part) || text_holds(side->stack.items[i].binary, part))

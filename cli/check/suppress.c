@@ -155,7 +155,10 @@ static bool matches_side(const char *pattern, const action *side) {
 }
 
 static bool matches_finding(const suppression *rule, const result *found) {
-    if (rule->kind != FINDING_KINDS && rule->kind != found->logged.kind)
+    /* A write under a pending upload has either kind, by how it was noticed. */
+    bool is_change = found->logged.kind == FINDING_HOST_ACCESS && found->first.logged.mode == CHECK_READ;
+    if (rule->kind != FINDING_KINDS && rule->kind != found->logged.kind &&
+        !(is_change && rule->kind == FINDING_PINNED_CHANGED))
         return false;
     return (matches_side(rule->patterns[0], &found->first) &&
             matches_side(rule->patterns[1], &found->second)) ||

@@ -4,10 +4,12 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static LIST(void *) kept;
 
@@ -85,4 +87,11 @@ char *text_trim(char *text) {
     for (char *end = strchr(text, 0); end > text && isspace((unsigned char)end[-1]);)
         *--end = 0;
     return text;
+}
+
+const char *text_relative_path(const char *path) {
+    char folder[PATH_MAX];
+    bool is_inside =
+        getcwd(folder, sizeof folder) && text_starts_with(path, folder) && path[strlen(folder)] == '/';
+    return is_inside ? path + strlen(folder) + 1 : path;
 }

@@ -25,6 +25,9 @@ bool text_holds(const char *text, const char *part);
 
 const char *text_base_name(const char *path);
 
+/* The part of a path after the current folder, or the whole of one that lies elsewhere. */
+const char *text_relative_path(const char *path);
+
 /* Cuts the white space off both ends, in place. */
 char *text_trim(char *text);
 

@@ -54,6 +54,12 @@ static const struct term gaps[CHECK_GAPS] = {
     [CHECK_GAP_UNKNOWN_MEMORY] = {"unknown-memory", "conflicts in memory that the program did not allocate"},
     [CHECK_GAP_INEXACT] = {"inexact", "conflicts for which the exact bytes are not known"},
     [CHECK_GAP_UNFINISHED] = {"unfinished", "kernel launches that had not finished when their process ended"},
+    [CHECK_GAP_HOST] =
+        {"host", "uses of pinned or managed memory during which the host's own accesses were not watched"},
+    [CHECK_GAP_EARLY_LAUNCH] =
+        {"early-launch",
+         "launches that may start before the previous kernel ends, or fire an event before they end"},
+    [CHECK_GAP_ALIAS] = {"alias", "mappings of memory that has another address too"},
     [CHECK_GAP_REPEAT] = {"repeat",
                           "possible conflicts with repeated launches that only --every-launch records"},
 };
@@ -135,7 +141,7 @@ const char *word_operation(const log_operation *op, const char *name) {
     };
     if (name && (op->kind == CHECK_KERNEL || op->kind == OPERATION_DRIVER_CALL))
         return text_of("%s%s", op->kind == CHECK_KERNEL ? "kernel " : "",
-                       text_printable(name_shorten(name), LONGEST_NAME));
+                       text_printable(name_by_purpose(name), LONGEST_NAME));
     return operations[op->kind].words;
 }
 
@@ -150,12 +156,30 @@ const char *word_bytes(uint64_t bytes) {
     return bytes < KIB ? text_count(bytes, "byte") : text_of("%s", units_bytes((int64_t)bytes).text);
 }
 
-const char *word_excuse(const result *found) {
+static const char *word_surprise(const result *found) {
+    const log_operation *first = &found->first.logged, *second = &found->second.logged;
+    if (found->logged.kind != FINDING_RACE && found->logged.kind != FINDING_HOST_ACCESS)
+        return NULL;
+    if ((first->flags & CHECK_PLAIN) && first->kind == CHECK_FILL)
+        return "a fill of device memory returns before it has run, even in the form with no stream";
+    if (first->flags & CHECK_PLAIN)
+        return "a copy to device memory, from pageable or other device memory, may return before its bytes "
+               "have landed, even in the form with no stream";
+    if ((second->flags & CHECK_PLAIN) && second->stream.kind == CHECK_STREAM_LEGACY &&
+        first->stream.kind == CHECK_STREAM_NON_BLOCKING)
+        return "a call with no stream runs on the default stream, which does not wait for non-blocking "
+               "streams";
+    if (first->stream.kind == CHECK_STREAM_PER_THREAD && second->stream.kind == CHECK_STREAM_PER_THREAD)
+        return "each thread has a default stream of its own, and nothing orders two of them";
+    return NULL;
+}
+
+const char *word_note(const result *found) {
     if (found->logged.excuse == EXCUSE_GATE)
         return "one of the two is held back by a flag in host memory; if the host sets that flag to order "
                "them, all is well";
     if (found->logged.excuse != EXCUSE_BLOCKING)
-        return NULL;
+        return word_surprise(found);
     return found->second.logged.kind == OPERATION_FREE && !found->second.logged.stream.number
                ? "this kind of free waits for the device today, but CUDA does not promise that"
                : "a call between the two (a free, or an asynchronous copy to pageable memory) waits for A "
@@ -166,7 +190,11 @@ const char *word_finding(const result *found) {
     const log_operation *first = &found->first.logged, *second = &found->second.logged;
     const char *earlier = word_operation(first, found->first.name), *bytes = word_bytes(found->logged.bytes);
     const char *pending = text_of("%s may still be %s", earlier, verb(first, true));
-    const char *deed = second->kind == OPERATION_FREE ? "the program frees" : word_deed(&found->second);
+    const char *deed = word_deed(&found->second);
+    if (second->kind == OPERATION_FREE)
+        deed = "the program frees";
+    else if (second->kind == CHECK_CALLBACK && found->logged.kind != FINDING_CALL_IN_CALLBACK)
+        deed = text_of("%s %s", deed, verb(second, false));
     switch ((finding_kind)found->logged.kind) {
     case FINDING_RACE:
         if (first->tick == second->tick)
@@ -182,7 +210,8 @@ const char *word_finding(const result *found) {
     case FINDING_PINNED_CHANGED:
         return text_of("the host changes %s that %s", bytes, pending);
     case FINDING_HOST_ACCESS:
-        return text_of("%s pinned memory that %s", deed, pending);
+        return text_of("%s %s memory that %s", deed,
+                       found->logged.block_kind == CHECK_MEMORY_MANAGED ? "managed" : "pinned", pending);
     case FINDING_FAILED_RECORD:
         return "the program relies on an event whose record failed";
     case FINDING_CALL_IN_CALLBACK:

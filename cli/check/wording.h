@@ -23,8 +23,8 @@ const char *word_gap(check_gap gap); /* follows a count */
 /* One sentence that says what is wrong. */
 const char *word_finding(const result *found);
 
-/* Why a warning is not an error; null for an error. */
-const char *word_excuse(const result *found);
+/* Why a warning is not an error, or the surprising rule behind an error. Null if there is nothing to say. */
+const char *word_note(const result *found);
 
 /* What to change, as a sentence and then any lines of code, each beginning with a space. */
 const char *word_cure(const result *found);

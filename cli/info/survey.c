@@ -18,9 +18,10 @@ static void find_parts(survey *facts, const tow_backend_info *hip) {
     survey_part *part = facts->parts;
     *part++ = find_file("sim-cuda", "simulated NVIDIA GPUs", "sim/libcuda.so.1", not_installed);
     *part++ = find_file("sim-hip", "simulated AMD GPUs", "sim-hip/libamdhip64.so.7", not_installed);
-    *part++ = find_file("check-cuda", "the race checker on NVIDIA's driver", "check/libtowpath-check.so",
-                        "building it needs nvcc and the Sanitizer API's headers, of CUDA 13.0 or later, and "
-                        "TOWPATH_CHECK_DRIVER=ON");
+    *part++ = find_file(
+        "check-cuda", "the race checker on NVIDIA's driver", "check/libtowpath-check.so",
+        "building it needs TOWPATH_CHECK_DRIVER=ON and the headers of CUDA 13, from a toolkit or from "
+        "pip install nvidia-cuda-runtime nvidia-cuda-sanitizer-api");
     *part = (survey_part){.name = "kernels-hip", .purpose = "code objects for AMD GPUs"};
     if (*hip->kernel_targets)
         part->targets = hip->kernel_targets;

@@ -23,27 +23,30 @@ typedef struct sim_request {
 } sim_request;
 
 static void print_help(void) {
-    printf("Usage: towpath sim [OPTIONS] -- COMMAND [ARGUMENTS]\n\n"
-           "Runs a program on simulated GPUs, whose work runs late and in any legal order.\n\n"
-           "Options:\n"
-           "  --devices N       how many GPUs, from 1 to 16 (2)\n"
-           "  --peers PAIRS     all (the default), none, or a list such as 0-1,2>3 (2 reaches 3, one way)\n"
-           "  --seed S          picks the schedule (0)\n"
-           "  --seeds COUNT     tries that many seeds, from S on, and stops at the first failure\n"
-           "  --fail CALL:N     fails the Nth call of a driver function, or of any; N+ goes on failing,\n"
-           "                    and a further :CODE picks the error\n"
-           "  --vendor NAME     cuda (the default) or hip\n"
-           "  --memory SIZE     of each GPU (8G)\n"
-           "  --pools on|off    whether the GPUs have memory pools (on)\n"
-           "  --peer-limit N    how many peers a GPU can have (8)\n"
-           "  --max-pitch N     of a pitched copy, in bytes\n"
-           "  --lie KIND        plays a faulty driver: peer-writes or stale-read\n"
-           "  --patience N      seconds before a wait that only another thread can end is a deadlock (30)\n"
-           "  --hip-version V   what the HIP runtime says it is (7.1)\n"
-           "  --hip-arch NAME   what its GPUs say they are (gfx90a)\n"
-           "  --check           also looks for races, as towpath check does, with these options:\n%s\n"
-           "Exit status: the command's own; 86 after a deadlock; 1 if --check found an error.\n",
-           check_options_help);
+    printf(
+        "Usage: towpath sim [OPTIONS] -- COMMAND [ARGUMENTS]\n\n"
+        "Runs a program on simulated GPUs, whose work runs late and in any legal order.\n\n"
+        "Options:\n"
+        "  --devices N       how many GPUs, from 1 to 16 (2)\n"
+        "  --peers PAIRS     all (the default), none, or a list such as 0-1,2>3 (2 reaches 3, one way)\n"
+        "  --seed S          picks the schedule (0)\n"
+        "  --seeds COUNT     tries that many seeds, from S on, and stops at the first failure\n"
+        "  --fail CALL:N     fails the Nth call of a CUDA or HIP function, or of any; N+ goes on failing,\n"
+        "                    and a further :CODE picks the error\n"
+        "  --vendor NAME     cuda (the default) or hip\n"
+        "  --memory SIZE     of each GPU (8G)\n"
+        "  --pools on|off    whether the GPUs have memory pools (on)\n"
+        "  --peer-limit N    how many peers a GPU can have (8)\n"
+        "  --max-pitch N     of a pitched copy, in bytes\n"
+        "  --own-kernels HOW Towpath's own run as compiled for the host (the default), or from their ptx\n"
+        "  --lie KIND        plays a faulty driver: peer-writes or stale-read\n"
+        "  --patience N      seconds before a wait that only another thread can end is a deadlock (30)\n"
+        "  --hip-version V   what the HIP runtime says it is (7.1)\n"
+        "  --hip-arch NAME   what its GPUs say they are (gfx90a)\n"
+        "  --check           also looks for races, as towpath check does, with these options:\n%s\n"
+        "Exit status: the command's own; 86 after a deadlock, or for what cannot be simulated;\n"
+        "1 if --check found an error.\n",
+        check_options_help);
 }
 
 static bool read_option(sim_request *request, const char *name, const char *value) {
@@ -99,8 +102,7 @@ static bool read_request(sim_request *request, int argc, char **argv) {
     }
     request->command = index + (index < argc && strcmp(argv[index], "--") == 0);
     if (request->has_check_option && !request->is_checked)
-        return usage_error(COMMAND,
-                           "--json, --trace, --suppress, --host-access and --every-launch need --check");
+        return usage_error(COMMAND, "the checker's options, such as --json, need --check");
     if (request->command == argc)
         return usage_error(COMMAND, "name the command to run, as in \"towpath sim -- towpath info\"");
     return are_peers_present(&request->values);
@@ -162,7 +164,7 @@ int cli_sim(int argc, char **argv) {
             return CLI_EXIT_OK;
         }
     }
-    sim_request request = {.values = sim_settings_default()};
+    sim_request request = {.values = sim_settings_default(), .check.is_simulated = true};
     if (!read_request(&request, argc, argv) || !put_in_place(&request))
         return CLI_EXIT_USAGE;
     if (!request.seeds)

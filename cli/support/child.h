@@ -13,9 +13,16 @@ typedef struct cli_child_result {
 } cli_child_result;
 
 /* Runs `argv` (null-terminated; looked up in PATH, with no shell) in this process's environment, and waits.
- * A request to stop goes to the child, so the caller lives to report. `who` ("towpath sim") begins messages.
+ * A request to stop goes to the child, so the caller lives to report, and after one, later ones are held
+ * back. `who` ("towpath sim") begins messages.
  */
 cli_child_result cli_child_run(const char *who, char *const *argv);
+
+/* From now on, the descendants that outlive their parents become this process's children. */
+void cli_child_adopt_orphans(void);
+
+/* Waits for them to end, for at most `seconds`. Returns false if one is still running. */
+bool cli_child_await_orphans(int seconds);
 
 /* Puts `folder` at the front of the colon-separated variable `name`. False if it cannot, as when the folder's
  * own name holds a separator. */

@@ -76,12 +76,21 @@ static void before_configured_kernel(driver_call *call) {
     before_kernel(call);
 }
 
+static bool is_early(const CUlaunchAttribute *attribute) {
+    if (attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+        return attribute->value.programmaticStreamSerializationAllowed;
+    return attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
+           attribute->id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT;
+}
+
 /* An event that a launch carries fires before the kernel ends. Taking it for the end can only hide a race. */
 static void after_configured_kernel(driver_call *call) {
     after_kernel(call);
     const CUlaunchConfig *config = ((cuLaunchKernelEx_params *)call->parameters)->config;
     for (unsigned i = 0; launching.name && call->result == CUDA_SUCCESS && i < config->numAttrs; i++) {
         const CUlaunchAttribute *attribute = &config->attrs[i];
+        if (is_early(attribute))
+            check_unchecked(CHECK_GAP_EARLY_LAUNCH);
         if (attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT)
             event_record(attribute->value.programmaticEvent.event, CHECK_STREAM(call_stream(call)));
         else if (attribute->id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)

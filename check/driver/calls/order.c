@@ -145,7 +145,18 @@ static void after_value_batch(driver_call *call) {
 #define VALUE_RULES(name, after) \
     STREAM_RULE(name, stream, 0, NULL, after), STREAM_RULE(name##_v2, stream, 0, NULL, after)
 
+/* Work that touches no bytes still takes its place among the default stream's implicit order. */
+static void after_empty_work(driver_call *call) {
+    uint64_t stream = call_stream(call);
+    if (stream)
+        check_order(CHECK_STREAM(stream), CHECK_STREAM(stream));
+}
+
 const call_rule order_rules[] = {
+    STREAM_RULE(cuMemPrefetchAsync, hStream, 0, NULL, after_empty_work),
+    STREAM_RULE(cuMemPrefetchAsync_v2, hStream, 0, NULL, after_empty_work),
+    STREAM_RULE(cuStreamAttachMemAsync, hStream, 0, NULL, after_empty_work),
+    STREAM_RULE(cuGraphUpload, hStream, 0, NULL, after_empty_work),
     STREAM_RULE(cuEventRecord, hStream, RULE_EVEN_IF_FAILED, NULL, after_record),
     STREAM_RULE(cuEventRecordWithFlags, hStream, RULE_EVEN_IF_FAILED, NULL, after_record),
     STREAM_RULE(cuStreamWaitEvent, hStream, 0, NULL, after_wait),
