@@ -15,9 +15,18 @@ function(towpath_test name label backend)
         towpath_skipped_test(${name} "the kernels for AMD GPUs were not built")
         return()
     endif()
-    add_test(NAME ${name} COMMAND ${ARGN})
+    # CMake puts an emulator only before a command that is a target's name, but the simulator starts a program too.
+    set(command ${ARGN})
+    if(CMAKE_CROSSCOMPILING_EMULATOR)
+        list(TRANSFORM command REPLACE "^[$]<TARGET_FILE:.*" "${CMAKE_CROSSCOMPILING_EMULATOR};\\0")
+    endif()
+    add_test(NAME ${name} COMMAND ${command})
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300 LABELS ${label}
                                             ENVIRONMENT TOWPATH_BACKEND=${backend})
+    # Processes that share a GPU take turns, and each wait then lasts a whole turn.
+    if(label STREQUAL gpu)
+        set_tests_properties(${name} PROPERTIES RESOURCE_LOCK gpu)
+    endif()
 endfunction()
 
 # towpath_gpu_test(NAME COMMAND...): for a command that does not know how to skip where there is no GPU.
@@ -56,11 +65,39 @@ function(towpath_driver_script_test)
     endif()
 endfunction()
 
+# towpath_cuda_program(NAME TEST SOURCE... [OPTIONS...]) builds NAME, by the target cuda_NAME, so that it runs both on a GPU
+# and on the simulator. Without nvcc, TEST shows as skipped. It calls nvcc directly, since enabling CUDA as a language
+# would add seconds to every configuration. The simulated driver serves as the stub to link against.
+find_program(TOWPATH_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES bin)
+function(towpath_cuda_program name test)
+    cmake_parse_arguments(PARSE_ARGV 2 given "" NVCC OPTIONS)
+    if(NOT DEFINED given_NVCC)
+        set(given_NVCC ${TOWPATH_NVCC})
+    endif()
+    if(TOWPATH_SANITIZE)
+        return()
+    elseif(NOT given_NVCC)
+        towpath_skipped_test(${test} "its nvcc was not found")
+        return()
+    endif()
+    set(program ${CMAKE_CURRENT_BINARY_DIR}/${name})
+    file(REAL_PATH ${given_NVCC} toolkit)
+    cmake_path(SET toolkit NORMALIZE ${toolkit}/../..)
+    file(GLOB headers *.h */*.cuh ${PROJECT_SOURCE_DIR}/include/*)
+    add_custom_command(OUTPUT ${program} DEPENDS ${given_UNPARSED_ARGUMENTS} ${headers} VERBATIM
+        COMMAND ${given_NVCC} -arch=compute_75 -cudart shared -I${PROJECT_SOURCE_DIR}/include -o ${program}
+                ${given_UNPARSED_ARGUMENTS} ${given_OPTIONS} -L$<TARGET_FILE_DIR:towpath> -ltowpath
+                -L$<TARGET_FILE_DIR:towpath_sim_cuda> -l:libcuda.so.1 -Xlinker --enable-new-dtags
+                -Xlinker -rpath=$<TARGET_FILE_DIR:towpath>:${toolkit}lib64:${toolkit}targets/x86_64-linux/lib
+        WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    add_custom_target(cuda_${name} ALL DEPENDS ${program})
+endfunction()
+
 # Runs the program that the target `name` builds on every back end.
 function(towpath_conformance_test name)
     set(program $<TARGET_FILE:${name}>)
     string(REGEX REPLACE ^test_ "" name ${name})
-    if(NOT name MATCHES "^(copy_capture|footprints|foreign_memory)$") # the CPU has no capture, and one memory
+    if(NOT name MATCHES "^(copy_capture|footprints|foreign_memory|outlived_streams)$") # the CPU has no capture, and one memory
         towpath_test(${name}.cpu cpu cpu ${program})
     endif()
     towpath_test(${name}.sim sim cuda towpath_cli sim --devices 2 -- ${program})
@@ -90,7 +127,11 @@ foreach(folder unit conformance multi)
     endforeach()
 endforeach()
 
+# The other suites use the build machine's own Python, compilers and libraries.
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+if(CMAKE_CROSSCOMPILING)
+    list(FILTER suites INCLUDE REGEX "/(kernels|programs)/CMakeLists.txt$")
+endif()
 foreach(suite ${suites})
     cmake_path(GET suite PARENT_PATH folder)
     add_subdirectory(${folder})

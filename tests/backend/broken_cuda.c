@@ -19,7 +19,7 @@ static bool is(const char *fault) {
 
 EXPORT int cuDriverGetVersion(int *version);
 int cuDriverGetVersion(int *version) {
-    *version = is("old-driver") ? 11080 : 12000;
+    *version = is("old-driver") ? 11080 : is("cuda-12.8") ? 12080 : is("cuda-13") ? 13000 : 12000;
     return is("stub") ? CUDA_ERROR_STUB_LIBRARY : CUDA_SUCCESS;
 }
 

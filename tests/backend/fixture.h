@@ -36,7 +36,7 @@ static inline tow__device *open_device(int32_t ordinal) {
 
 static inline tow__queue new_queue(tow__device *device) {
     tow__queue queue;
-    CHECK_OK(tow__queue_create(device, &queue));
+    CHECK_OK(tow__queue_create(device, 0, &queue));
     return queue;
 }
 

@@ -1,5 +1,6 @@
 /* The CPU back end's threads: started late, ended at close, never short, and usable after a fork. */
 #include "base/heap.h"
+#include "base/thread.h"
 #include "fixture.h"
 
 #include <dirent.h>
@@ -126,7 +127,7 @@ static tow_status set_a_word(tow__device *device) {
     CHECK(status != TOW_OK || *(uint32_t *)word == 9);
     tow__device_free(device, word);
     if (status == TOW_OK)
-        status = tow__queue_create(device, &own);
+        status = tow__queue_create(device, 0, &own);
     if (status == TOW_OK)
         tow__queue_destroy(&own);
     return status;
@@ -151,9 +152,44 @@ static void every_allocation_may_fail(void) {
     }
 }
 
+static atomic_long queued, ran;
+
+static void count_run(void *unused) {
+    (void)unused;
+    ran++;
+}
+
+enum {
+    FLOOD = 40000 /* tasks: more than a queue holds */
+};
+
+static void *flood(void *queue) {
+    for (; queued < FLOOD; queued++)
+        CHECK_OK(tow__queue_call(queue, count_run, NULL));
+    return NULL;
+}
+
+static void a_full_queue_holds_its_caller_back(void) {
+    tow__device *device = open_device(0);
+    tow__queue queue = new_queue(device);
+    stall(&queue, &gate);
+    tow__thread caller;
+    CHECK_OK(tow__thread_start("flood", flood, &queue, &caller));
+    for (long seen = -1; seen != queued || seen < 1000; tow__thread_sleep(100000000))
+        seen = queued;
+    CHECK(queued < 5000 && ran == 0); /* each could be a copy that holds 5 KiB */
+    gate = true;
+    tow__thread_join(caller);
+    CHECK_OK(tow__queue_synchronize(&queue));
+    CHECK_EQUAL(ran, FLOOD);
+    tow__queue_destroy(&queue);
+    tow__device_close(device);
+}
+
 int main(int argc, char **argv) {
     RUN(threads_are_only_for_running_work);
     RUN(stalled_streams_starve_no_other);
+    RUN(a_full_queue_holds_its_caller_back);
     RUN(a_foreign_handle_is_refused);
     RUN(a_forked_child_carries_on);
     RUN(every_allocation_may_fail);

@@ -66,7 +66,7 @@ static void the_callers_context_stays(void) {
     tow__queue refused;
     CHECK_CUDA(tow__cuda.cuCtxCreate_v2(&own, 0, tow__cuda_devices[0]));
     poll_and_allocate(NULL);
-    CHECK_CUDA(tow__cuda.cuStreamCreate(&stream, 0));
+    CHECK_CUDA(tow__cuda.cuStreamCreateWithPriority(&stream, 0, 0));
     CHECK_ERROR(tow__queue_adopt(device, stream, &refused), TOW_ERROR_ARGUMENT, "not to the primary context");
     CHECK(current_context() == own);
     CHECK_CUDA(tow__cuda.cuStreamDestroy_v2(stream));
@@ -167,7 +167,7 @@ static void mapped_memory_is_recognised(void) {
             CHECK_CUDA(DRIVER(cuMemSetAccess,
                               (CUdeviceptr, size_t, const void *, size_t))(address, MAPPED_BYTES, &grant, 1));
         tow_access access;
-        CHECK_OK(tow__device_mapped_access(device, (char *)address + 8, &access));
+        CHECK_OK(tow__device_mapped_access(device, (uintptr_t)address + 8, 8, &access, NULL));
         CHECK_EQUAL(access, wanted[i]);
     }
     tow__pointer pointer = described(device, (char *)address + 8);
@@ -196,7 +196,7 @@ static void a_graphs_allocation_is_within_reach(void) {
 
     tow_access access;
     CHECK_EQUAL(described(device, (void *)address).kind, TOW__POINTER_MAPPED);
-    CHECK_OK(tow__device_mapped_access(device, (void *)address, &access));
+    CHECK_OK(tow__device_mapped_access(device, (uintptr_t)address, 8, &access, NULL));
     CHECK_EQUAL(access, TOW_WRITE);
     CHECK_CUDA(tow__cuda.cuMemFree_v2(address));
     CHECK_CUDA(DRIVER(cuGraphExecDestroy, (void *))(executable));

@@ -32,7 +32,7 @@ static tow_status acquire_everything(belongings *own) {
         TOW__TRY(tow__device_open(backend, i, &own->devices[i]));
     tow__device *device = own->devices[0];
     TOW__TRY(tow__device_grant(device, own->devices[1], &own->is_granted));
-    TOW__TRY(tow__queue_create(device, &own->queue));
+    TOW__TRY(tow__queue_create(device, 0, &own->queue));
     TOW__TRY(tow__event_create(device, &own->event));
     if (device->has_pools)
         TOW__TRY(tow__driver_pool_create(device, &own->pool));

@@ -9,6 +9,12 @@ towpath_driver_script_test(check.sim sim cuda test_checker.py REPEATED_LAUNCHES=
                            LIBRARY_SET_UP=$<TARGET_FILE:library_set_up>
                            HALF_A_GRANT=$<TARGET_FILE:half_a_grant>
                            RANDOM_PROGRAMS=$<TARGET_FILE:test_programs>)
+if(NOT TOWPATH_SANITIZE)
+    towpath_script_test(check.reports sim cuda test_reports.py)
+endif()
+add_executable(kernel_names kernel_names.c ${PROJECT_SOURCE_DIR}/cli/check/names.c ${PROJECT_SOURCE_DIR}/cli/check/texts.c)
+target_link_libraries(kernel_names PRIVATE test_support towpath_check_engine)
+towpath_test(check.kernel_names cpu cpu kernel_names)
 add_executable(module_state module_state.c ${PROJECT_SOURCE_DIR}/check/driver/instructions.c)
 target_link_libraries(module_state PRIVATE towpath_check_engine)
 towpath_test(check.module_state cpu cpu module_state)
@@ -21,4 +27,15 @@ if(TOWPATH_GPU_PYTHON AND NOT TOWPATH_SANITIZE)
         towpath_gpu_test(check.${group}.gpu ${TOWPATH_GPU_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/gpu/run.py
                          ${PROJECT_BINARY_DIR} ${group})
     endforeach()
+endif()
+
+if(Python_FOUND AND TOWPATH_NVCC AND NOT TOWPATH_SANITIZE)
+    towpath_test(check.programs.sim sim cuda ${Python_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/gpu/run.py
+                 ${PROJECT_BINARY_DIR} racy correct repeats --simulate ${TOWPATH_NVCC})
+elseif(NOT TOWPATH_SANITIZE)
+    towpath_skipped_test(check.programs.sim "Python or nvcc was not found")
+endif()
+
+if(TARGET towpath_check_driver)
+    towpath_script_test(check.sanitizer_choice cpu cpu test_sanitizer_choice.py STUB_DRIVER=${PROJECT_BINARY_DIR}/tests/backend/mock)
 endif()

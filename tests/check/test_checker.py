@@ -69,7 +69,7 @@ class CheckerTest(CommandTest):
             ("only a repeat signals", True, [], ["flags", "repeat"]),
             ("only a repeat waits", True, [], ["flags", "repeat"]),
             ("a race before a repeat waits", True, ["race"], ["repeat"]),
-            ("only a repeat tells the host", False, [], ["flags"]),
+            ("only a repeat tells the host", False, [], ["flags", "host"]),
             ("the host frees under a repeat", True, [], ["repeat"]),
             ("bytes move later", True, [], ["repeat"]),
             ("another thread cuts in", True, [], ["repeat"]),
@@ -77,7 +77,7 @@ class CheckerTest(CommandTest):
             ("a stream waits for another process", False, [], ["other-process"]),
             ("the last step differs", False, ["race"], []),
             ("bytes move", False, [], []),
-            ("pinned", False, [], []),
+            ("pinned", False, [], ["host"]),
             ("beside another stream", False, [], []),
         ]:
             with self.subTest(story):

@@ -45,7 +45,10 @@ static void bad_options(scene *in) {
     index.positions = &in->c;
     CHECK_ERROR(tow_copy(&in->a, &in->b, in->first, &options), TOW_ERROR_ARGUMENT, "int32 or int64");
     CHECK_ERROR(tow_fill(&in->a, "x", in->first, &options), TOW_ERROR_ARGUMENT, "a fill has no source");
-    CHECK_ERROR(tow_copy_many(NULL, 0, in->first, &options), TOW_ERROR_ARGUMENT, "a batch takes none");
+    CHECK_ERROR(
+        tow_copy_many(NULL, 0, in->first,
+                      &(tow_copy_options){.size = sizeof options, .src_index_count = TOW_MAX_RANK + 1}),
+        TOW_ERROR_ARGUMENT, "more indices");
     options.src_index_count = 99;
     CHECK_ERROR(tow_copy(&in->a, &in->b, in->first, &options), TOW_ERROR_ARGUMENT, "src has rank 1");
     CHECK_ERROR(tow_explain(&in->a, &in->b, in->first, NULL, NULL), TOW_ERROR_ARGUMENT, "info");

@@ -88,7 +88,12 @@ static void only_the_source_is_aligned(scene *in) {
     tow_view src = patterned(in, TOW_MEMORY_DEVICE, 2048);
     tow_view rows = {.buffer = src.buffer, .item_size = 16, .rank = 2, .shape = {8, 8}, .strides = {256, 16}};
     for (int64_t offset = 1; offset < 16; offset++) {
-        tow_view dst = {in->a.buffer, offset, 16, 2, {0}, {8, 8}, {128, 16}};
+        tow_view dst = {.buffer = in->a.buffer,
+                        .offset = offset,
+                        .item_size = 16,
+                        .rank = 2,
+                        .shape = {8, 8},
+                        .strides = {128, 16}};
         CHECK_OK(tow_copy(&dst, &rows, in->first, NULL));
         tow_view last_row = scene_part(&in->a, offset + 7L * 128, offset + 8L * 128);
         check_pattern(in, &last_row, 7L * 256, 1);

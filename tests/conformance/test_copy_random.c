@@ -46,7 +46,8 @@ int main(int argc, char **argv) {
         printf("%s\n", settings[i].name);
         fflush(stdout);
         model_open(&model, &options, first_seed + i, settings[i].arena_bytes);
-        model_run(&model, test_scaled(settings[i].steps));
+        /* Few copies take the pitched route, and nearly all of those are made where there are no kernels. */
+        model_run(&model, settings[i].no_kernels ? settings[i].steps : test_scaled(settings[i].steps));
         for (tow_route route = TOW_ROUTE_NOTHING; route <= TOW_ROUTE_PIPELINE; route++)
             routes[route] += model.routes[route];
         overlaps += model.overlaps;

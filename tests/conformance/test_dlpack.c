@@ -61,6 +61,11 @@ static void imports_follow_the_geometry(scene *in) {
     CHECK_ERROR(tow_wait(TOW_HOST, &(tow_use){&view, TOW_WRITE}, 1), TOW_ERROR_ARGUMENT, "read-only");
     let_go(in, &view);
 
+    managed.flags = TOW__DLPACK_IS_COPIED;
+    view = imported(in, &managed, TOW_HOST);
+    CHECK_ERROR(tow_wait(TOW_HOST, &(tow_use){&view, TOW_WRITE}, 1), TOW_ERROR_ARGUMENT, "read-only");
+    let_go(in, &view);
+
     managed = host_tensor(0, NULL, NULL);
     managed.tensor.dtype.lanes = 3;
     view = imported(in, &managed, TOW_HOST);

@@ -27,7 +27,7 @@ static void drop(void *context) {
 
 static void a_stream_callback_drops_the_last_reference(scene *in) {
     owner last = {.interpreter = PTHREAD_MUTEX_INITIALIZER};
-    tow_wrap_options options = {sizeof options, 0, release_with_the_lock, &last};
+    tow_wrap_options options = {.size = sizeof options, .release = release_with_the_lock, .context = &last};
     tow_view wrap = in->a;
     CHECK_OK(tow_buffer_wrap(in->runtime, tow_view_address(&in->a), SCENE_BYTES, &options, &wrap.buffer));
     last.buffer = wrap.buffer;

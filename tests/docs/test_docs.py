@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import tempfile
 import textwrap
@@ -11,7 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["BUILD"])
-PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/*.md")]
+PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/**/*.md")), *ROOT.glob("examples/*.md")]
 FOLDERS = [
     ".ci",
     "bench",
@@ -28,6 +29,7 @@ FOLDERS = [
     "tests",
 ]
 COMPILE = [os.environ["CC"], "-std=c11", "-Wall", "-Wextra", f"-I{ROOT}/include", f"-I{ROOT}/sim", "-x", "c", "-"]
+COMPILE_CXX = ["c++", "-std=c++17", "-Wall", "-Wpedantic", f"-I{ROOT}/include", "-x", "c++", "-"]
 
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.M | re.S)
 TOWPATH_COMMAND = re.compile(r"((?:\w+=\S+ )*)(?:build/bin/)?(towpath \S.*)")
@@ -68,6 +70,9 @@ def commands():
 
 def made_small(words):
     """The same options, on small arrays, and on a program that is surely there."""
+    if words[1] == "check":
+        # With no driver it could not check anything. It reads the options that come before --help.
+        return [*words[: words.index("--") if "--" in words else None], "--help"]
     if "--" in words:
         words = [*words[: words.index("--") + 1], "true"]
     rows = [] if "--cases" in words or "--peers" in words else ["--match=odd"]
@@ -88,13 +93,16 @@ class DocsTest(unittest.TestCase):
         self.assertEqual(run.returncode, 0, f"{command}\n{run.stdout}\n{run.stderr}")
         return run.stdout
 
-    def test_programs_in_c_print_what_their_comments_say(self):
-        programs = [(page, code) for page, code in fenced("c") if "int main(" in code]
-        self.assertTrue(programs)
-        for page, code in programs:
-            with self.subTest(page):
+    def test_programs_print_what_their_comments_say(self):
+        in_c = [(page, code) for page, code in fenced("c") if "int main(" in code]
+        self.assertTrue(in_c)
+        programs = [(*each, COMPILE) for each in in_c] + [(*each, COMPILE_CXX) for each in [*in_c, *fenced("cpp")]]
+        for page, code, compiler in programs:
+            with self.subTest(page, compiler=compiler[0]):
+                if not shutil.which(compiler[0]):
+                    self.skipTest(f"{compiler[0]} was not found")
                 link = [f"-L{BUILD}/lib", "-ltowpath", f"-Wl,-rpath,{BUILD}/lib", "-ldl"]
-                self.succeed([*COMPILE, "-Werror", *link, "-o", "program"], input=code)
+                self.succeed([*compiler, "-Werror", *link, "-o", "program"], input=code)
                 printed = self.succeed(["./program"]).splitlines()
                 for line in re.findall(r"printf\(.*/\* (.*) \*/", code):
                     self.assertIn(line, printed)

@@ -37,3 +37,8 @@ add_dependencies(fuzz_cases towpath_cli)
 fuzz_target(checker "$<FILTER:$<TARGET_OBJECTS:towpath_cli>,INCLUDE,/(check|support)/[a-z_0-9]+[.]c|/cases/text[.]c>")
 target_link_libraries(fuzz_checker PRIVATE towpath_check_engine)
 add_dependencies(fuzz_checker towpath_cli)
+
+foreach(name container ptx)
+    fuzz_target(${name})
+    target_link_libraries(fuzz_${name} PRIVATE towpath_ptx towpath_check_engine)
+endforeach()

@@ -29,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
     static const log_header header = {.version = LOG_VERSION, .driver_calls = 1};
     write_file(path, &header, sizeof header, data, size);
-    run_results run = results_gather(folder, &rules);
+    run_results run = results_gather(folder, &rules, 0);
     results_tally(&run);
     FILE *nowhere = fopen("/dev/null", "we");
     CHECK(nowhere && run.logs.count == 1);

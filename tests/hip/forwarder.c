@@ -11,6 +11,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define MOST_DEVICES 64
@@ -124,17 +125,43 @@ FORWARD(hipDeviceDisablePeerAccess, (int peer), cuCtxDisablePeerAccess(contexts[
 
 /* ---- Kernels ----------------------------------------------------------------------------------------- */
 
-/* The PTX was made from the same source as the code object. */
-static int load_module(CUmodule *module, const Elf64_Ehdr *image) {
+/* The PTX was made from the same source as the code object, but it is two modules. */
+typedef struct modules {
+    CUmodule copy;
+    CUmodule convert; /* loaded when one of its kernels is asked for */
+} modules;
+
+static int load_module(modules **out_pair, const Elf64_Ehdr *image) {
     if (memcmp(image->e_ident, ELFMAG, SELFMAG) != 0 || image->e_machine != EM_AMDGPU)
         return hipErrorInvalidImage;
-    return cuModuleLoadData(module, tow__kernel_ptx);
+    CUmodule copy;
+    int code = cuModuleLoadData(&copy, tow__kernel_ptx);
+    if (code != 0)
+        return code;
+    *out_pair = malloc(sizeof **out_pair);
+    **out_pair = (modules){copy, NULL};
+    return 0;
 }
 
-FORWARD(hipModuleLoadData, (CUmodule * module, const void *image), load_module(module, image))
-FORWARD(hipModuleUnload, (CUmodule module), cuModuleUnload(module))
-FORWARD(hipModuleGetFunction, (CUfunction * function, CUmodule module, const char *name),
-        cuModuleGetFunction(function, module, name))
+static int unload_module(modules *pair) {
+    int code = pair->convert ? (int)cuModuleUnload(pair->convert) : 0;
+    pair->convert = code == 0 ? NULL : pair->convert;
+    code = code == 0 ? (int)cuModuleUnload(pair->copy) : code;
+    if (code == 0)
+        free(pair);
+    return code;
+}
+
+static int find_function(CUfunction *function, modules *pair, const char *name) {
+    bool converts = strstr(name, "convert") != NULL;
+    int code = converts && !pair->convert ? (int)cuModuleLoadData(&pair->convert, tow__convert_ptx) : 0;
+    return code != 0 ? code : (int)cuModuleGetFunction(function, converts ? pair->convert : pair->copy, name);
+}
+
+FORWARD(hipModuleLoadData, (modules * *pair, const void *image), load_module(pair, image))
+FORWARD(hipModuleUnload, (modules * pair), unload_module(pair))
+FORWARD(hipModuleGetFunction, (CUfunction * function, modules *pair, const char *name),
+        find_function(function, pair, name))
 FORWARD(hipModuleLaunchKernel,
         (CUfunction function, unsigned x, unsigned y, unsigned z, unsigned width, unsigned height,
          unsigned depth, unsigned shared, CUstream stream, void **arguments, void **extra),
@@ -158,7 +185,8 @@ static int locate_stream(CUstream stream, int *device) {
     return code == CUDA_SUCCESS ? hipErrorContextIsDestroyed : (int)code;
 }
 
-FORWARD(hipStreamCreateWithFlags, (CUstream * stream, unsigned flags), cuStreamCreate(stream, flags))
+FORWARD(hipStreamCreateWithPriority, (CUstream * stream, unsigned flags, int priority),
+        cuStreamCreateWithPriority(stream, flags, priority))
 FORWARD(hipStreamDestroy, (CUstream stream), destroy_stream(stream))
 FORWARD(hipStreamGetDevice, (CUstream stream, int *device), locate_stream(stream, device))
 FORWARD(hipStreamQuery, (CUstream stream), cuStreamQuery(stream))

@@ -142,7 +142,8 @@ static void try_some_box(test_random *random, const tow__layout *layout) {
     tow__launch launch;
     uint32_t blocks = tow__tile_plan_make(&problem, &box, &geometry, &plan);
     tow__tile_set_swizzle(&problem, tow__tile_choose_swizzle(&problem, &plan), &plan);
-    tow__launch_shape(&launch, problem.kernel, blocks, TOW__TILE_THREADS, sizeof plan);
+    tow__launch_shape(&launch, tow__tile_kernel(problem.width, problem.by_runs), blocks, TOW__TILE_THREADS,
+                      sizeof plan);
     memcpy(launch.argument, &plan, sizeof plan);
     run_and_compare(&launch);
     skewed += plan.skew;
@@ -188,8 +189,9 @@ int main(void) {
         else
             try_fill(&layout);
     }
-    for (int kernel = 0; kernel < TOW__KERNEL_COUNT; kernel++)
-        CHECK_THAT(launches[kernel] > 0 || kernel == TOW__KERNEL_UNALIGNED /* for indices only */,
+    for (int kernel = 0; tow__kernel_module(kernel) == TOW__MODULE_COPY; kernel++)
+        CHECK_THAT(launches[kernel] > 0 || kernel == TOW__KERNEL_UNALIGNED ||
+                       kernel == TOW__KERNEL_COMBINE /* for indices only */,
                    "no layout reached %s", tow__kernel_name((tow__kernel)kernel));
     CHECK(skewed > 0);
     return 0;

@@ -4,6 +4,7 @@
 #include "support/buffers.h"
 
 #include <string.h>
+#include <unistd.h>
 
 enum {
     SIDE = 48,
@@ -18,6 +19,7 @@ typedef enum place {
     PINNED,
     PAGEABLE,
     REGISTERED,
+    IN_A_FILE,
 } place;
 
 typedef enum form {
@@ -28,6 +30,10 @@ typedef enum form {
     GATHERED,
     BATCHED,
     FILLED,
+    BIASED,  /* transposed, with an array of coefficients */
+    FUSED,   /* a batch of rows, each with the same indices */
+    PAIRED,  /* the diagonal, backwards, to the first row */
+    PLANNED, /* a batch that is prepared first */
 } form;
 
 typedef struct plan {
@@ -51,6 +57,12 @@ static const plan plans[] = {
     {"gather", DEVICE_0, DEVICE_0, GATHERED, 0, TOW_ROUTE_KERNEL, TOW_PEERS_DISABLED},
     {"batch", DEVICE_0, PINNED, BATCHED, 0, 0, TOW_PEERS_DISABLED},
     {"fill", DEVICE_0, DEVICE_0, FILLED, 0, 0, TOW_PEERS_DISABLED},
+    {"converting upload", DEVICE_0, PAGEABLE, BIASED, 0, TOW_ROUTE_PIPELINE, TOW_PEERS_DISABLED},
+    {"batch with indices", PINNED, DEVICE_0, FUSED, 0, 0, TOW_PEERS_DISABLED},
+    {"paired indices", DEVICE_0, DEVICE_0, PAIRED, 0, 0, TOW_PEERS_DISABLED},
+    {"prepared batch", DEVICE_0, PAGEABLE, PLANNED, 0, 0, TOW_PEERS_DISABLED},
+    {"load", DEVICE_0, IN_A_FILE, TRANSPOSED, 0, TOW_ROUTE_PIPELINE, TOW_PEERS_DISABLED},
+    {"batch from a file", DEVICE_0, IN_A_FILE, BATCHED, 0, 0, TOW_PEERS_DISABLED},
     {"direct peer, required", DEVICE_1, DEVICE_0, TRANSPOSED, 1, TOW_ROUTE_KERNEL, TOW_PEERS_REQUIRED},
     {"direct peer, best effort", DEVICE_1, DEVICE_0, DENSE, 0, TOW_ROUTE_DRIVER, TOW_PEERS_BEST_EFFORT},
     {"staged peer", DEVICE_1, DEVICE_0, TRANSPOSED, 0, TOW_ROUTE_PIPELINE, TOW_PEERS_DISABLED},
@@ -82,7 +94,8 @@ static void count_release(void *context) {
 }
 
 static tow_status wrap(run *self, void *address, uint64_t bytes, uint32_t flags, tow_buffer **out_buffer) {
-    tow_wrap_options options = {sizeof options, flags, count_release, self};
+    tow_wrap_options options = {
+        .size = sizeof options, .flags = flags, .release = count_release, .context = self};
     TRY(tow_buffer_wrap(self->runtime, address, bytes, &options, out_buffer));
     self->unreleased++;
     return TOW_OK;
@@ -93,7 +106,13 @@ static tow_status make_array(run *self, place where, uint32_t *host, uint32_t fi
     const uint64_t bytes = sizeof self->result;
     for (uint32_t i = 0; i < ITEMS; i++)
         host[i] = i + first;
-    if (where >= PAGEABLE) {
+    if (where == IN_A_FILE) {
+        FILE *file = tmpfile();
+        CHECK(file && write(fileno(file), host, bytes) == (ssize_t)bytes);
+        tow_status status = tow_buffer_wrap_file(self->runtime, fileno(file), 0, bytes, NULL, &view->buffer);
+        CHECK(fclose(file) == 0);
+        TRY(status);
+    } else if (where >= PAGEABLE) {
         TRY(wrap(self, host, bytes, where == REGISTERED ? TOW_BUFFER_REGISTER : 0, &view->buffer));
     } else {
         TRY(tow_buffer_allocate(self->runtime, where == PINNED ? TOW_MEMORY_PINNED : TOW_MEMORY_DEVICE,
@@ -110,11 +129,18 @@ static uint32_t expected(form how, uint32_t row, uint32_t column) {
         return column < SIDE - 8 ? straight + ITEMS : straight;
     case TRANSPOSED:
         return turned + ITEMS;
+    case BIASED:
+        return turned + ITEMS - 1 - column;
+    case FUSED:
+        return (SIDE - 1 - row) * SIDE + SIDE - 1 - column + ITEMS;
     case IN_PLACE:
         return turned;
     case GATHERED:
     case BATCHED:
+    case PLANNED:
         return (SIDE - 1 - row) * SIDE + column + ITEMS;
+    case PAIRED:
+        return row == 0 ? (SIDE - 1 - column) * (SIDE + 1) + ITEMS : straight;
     case FILLED:
         return column % 2 == 0 ? 7 : straight;
     default:
@@ -122,7 +148,7 @@ static uint32_t expected(form how, uint32_t row, uint32_t column) {
     }
 }
 
-static tow_status copy_rows_in_a_batch(run *self) {
+static tow_status copy_rows_in_a_batch(run *self, const tow_copy_options *options) {
     static tow_view rows[SIDE][2];
     tow_copy_pair pairs[SIDE];
     for (int row = 0; row < SIDE; row++) {
@@ -132,7 +158,29 @@ static tow_status copy_rows_in_a_batch(run *self) {
         CHECK_OK(tow_view_select(&rows[row][1], 0, -1 - row));
         pairs[row] = (tow_copy_pair){&rows[row][0], &rows[row][1]};
     }
-    return tow_copy_many(pairs, SIDE, self->stream, NULL);
+    if (self->plan->form != PLANNED)
+        return tow_copy_many(pairs, SIDE, self->stream, options);
+    tow_plan *prepared;
+    TRY(tow_plan_create(pairs, SIDE, options, &prepared));
+    tow_status status = tow_plan_run(prepared, self->stream, NULL);
+    tow_plan_free(prepared);
+    return status;
+}
+
+/* One of the two indices is on the device, so that a kernel combines them. */
+static tow_status copy_diagonal(run *self) {
+    tow_view row = self->dst, on_device = self->positions;
+    CHECK_OK(tow_view_select(&row, 0, 0));
+    TRY(tow_buffer_allocate(self->runtime, TOW_MEMORY_DEVICE, 0, sizeof self->indices, NULL,
+                            &on_device.buffer));
+    tow_index indices[] = {{0, &self->positions}, {1, &on_device}};
+    tow_copy_options options = {
+        .size = sizeof options, .flags = TOW_COPY_SRC_PAIRED, .src_index = indices, .src_index_count = 2};
+    tow_status status = tow_copy(&on_device, &self->positions, self->stream, NULL);
+    if (status == TOW_OK)
+        status = tow_copy(&row, &self->src, self->stream, &options);
+    tow_buffer_free(on_device.buffer);
+    return status;
 }
 
 static tow_status move(run *self) {
@@ -140,26 +188,33 @@ static tow_status move(run *self) {
     tow_view dst = self->dst, src = how == IN_PLACE ? self->dst : self->src;
     tow_index index = {0, &self->positions};
     tow_copy_options options = {.size = sizeof options};
-    if (how == BATCHED)
-        return copy_rows_in_a_batch(self);
+    tow_coefficient bias = {.values = &self->positions};
     if (how == FILLED) {
         CHECK_OK(tow_view_slice(&dst, 1, 0, SIDE, 2));
         return tow_fill(&dst, &(uint32_t){7}, self->stream, NULL);
     }
-    if (how == TRANSPOSED || how == IN_PLACE)
+    if (how == TRANSPOSED || how == IN_PLACE || how == BIASED)
         CHECK_OK(tow_view_permute(&src, (int32_t[]){1, 0}));
     if (how == CROPPED) {
         CHECK_OK(tow_view_slice(&dst, 1, 0, SIDE - 8, 1));
         CHECK_OK(tow_view_slice(&src, 1, 0, SIDE - 8, 1));
     }
-    if (how == GATHERED) {
+    if (how == GATHERED || how == FUSED || how == BIASED || how == PAIRED) {
         for (int i = 0; i < SIDE; i++)
             self->indices[i] = -1 - i;
         TRY(wrap(self, self->indices, sizeof self->indices, 0, &self->positions.buffer));
         CHECK_OK(tow_view_dense(&self->positions, self->positions.buffer, 4, 1, (int64_t[]){SIDE}));
         options.src_index = &index;
-        options.src_index_count = 1;
+        options.src_index_count = how != BIASED;
     }
+    if (how == BIASED) {
+        dst.type = src.type = self->positions.type = TOW_TYPE_INT32;
+        options.bias = &bias;
+    }
+    if (how == PAIRED)
+        return copy_diagonal(self);
+    if (how == BATCHED || how == FUSED || how == PLANNED)
+        return copy_rows_in_a_batch(self, &options);
     tow_route_info info = {.size = sizeof info};
     if (self->explain && self->plan->route) {
         CHECK_OK(tow_explain(&dst, &src, self->stream, &options, &info));

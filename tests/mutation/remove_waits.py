@@ -24,11 +24,11 @@ COPIED = ["CMakeLists.txt", "cmake", "include", "src", "kernels", "protocols", "
 COPIED += ["bench", "examples", "python"]
 
 # The layers that decide when to wait; the ones below only know how.
-LAYERS = ["order", "memory", "copy", "api"]
+LAYERS = ["order", "memory", "exec", "api"]
 WAIT_OR_GRANT = re.compile(r"^tow_status (tow__\w+_(?:wait|follow|synchronize|grant)(?:_\w+)?)\(", re.M)
 
 # Waiting one's turn also leaves a queue, so without it the library would crash, not race.
-NOT_REMOVABLE = {"tow__turn_wait"}
+NOT_REMOVABLE = {"tow__lease_wait_block"}
 
 # Either of the first two makes pinned memory coherent.
 HIP_DRIVER = ROOT / "src/backend/hip/driver.c"

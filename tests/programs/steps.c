@@ -16,7 +16,7 @@ typedef struct step {
     array *src;
     tow_stream *stream;
     tow_stream *other;
-    tow_buffer *borrowed[2 * MOST_PAIRS]; /* freed as soon as the call returns */
+    tow_buffer *borrowed[2 * MOST_PAIRS + 2 * RANK]; /* freed as soon as the call returns */
     int borrowed_count;
 } step;
 
@@ -43,7 +43,7 @@ static tow_buffer *buffer_of(step *self, const array *place) {
 static void shuffle(const step *self, int64_t *values, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
         int64_t other = between(self, 0, i);
-        values[i] = values[other];
+        values[i] = other == i ? i : values[other];
         values[other] = i;
     }
 }
@@ -135,7 +135,11 @@ static void copy(step *self) {
     draw_shape(self, shape);
     select_indexed(self, &dst, self->dst, shape, false);
     select_indexed(self, &src, self->src, shape, true);
-    tow_copy_options options = {sizeof options, 0, dst.index, src.index, dst.count, src.count, NULL};
+    tow_copy_options options = {.size = sizeof options,
+                                .dst_index = dst.index,
+                                .src_index = src.index,
+                                .dst_index_count = dst.count,
+                                .src_index_count = src.count};
     options.out_ticket = one_in(self, 10) ? &ticket : NULL;
     CHECK_OK(tow_copy(&dst.side.view, &src.side.view, self->stream, &options));
     oracle_copy(&dst.side, &src.side);
@@ -157,6 +161,79 @@ static void fill(step *self) {
     memset(item, 0xee, sizeof item);
 }
 
+/* Directly, or through a plan that is freed while its work is pending. */
+static void issue_batch(step *self, const tow_copy_pair *pairs, int64_t count, tow_copy_options options) {
+    options.size = sizeof options;
+    options.max_processors = one_in(self, 4) ? (uint32_t)between(self, 1, 3) : 0;
+    if (one_in(self, 2)) {
+        CHECK_OK(tow_copy_many(pairs, (size_t)count, self->stream, &options));
+        return;
+    }
+    tow_plan *plan;
+    CHECK_OK(tow_plan_create(pairs, (size_t)count, &options, &plan));
+    tow_copy_options again = {.size = sizeof again,
+                              .flags = options.flags & TOW_COPY_SRC_PAIRED,
+                              .src_index = options.src_index,
+                              .src_index_count = options.src_index_count};
+    CHECK_OK(tow_plan_run(plan, self->stream, one_in(self, 2) ? &again : NULL));
+    tow_plan_free(plan);
+}
+
+/* Narrows a side to one position on each of its first two axes. */
+static selection pick_row(const selection *side, int64_t first, int64_t second) {
+    selection row = *side;
+    row.counts[0] = row.counts[1] = 1;
+    row.positions[0][0] = first;
+    row.positions[1][0] = second;
+    return row;
+}
+
+/* A batch whose pairs share paired indices with padding: (block, offset) on both sides. */
+static void copy_paired(step *self) {
+    enum {
+        MOST_LAYERS = 3,
+        PADDING = -1
+    };
+    int64_t rows = between(self, 1, SIDE), values[2][2][SIDE], cells[SIDE * SIDE];
+    tow_view positions[2][2];
+    tow_index indices[2][2];
+    for (int side = 0; side < 2; side++) {
+        shuffle(self, cells, (int64_t)SIDE * SIDE);
+        for (int axis = 0; axis < 2; axis++) {
+            for (int64_t i = 0; i < rows; i++)
+                values[side][axis][i] = one_in(self, 12) ? PADDING
+                                        : axis == 0      ? cells[i] / SIDE
+                                                         : cells[i] % SIDE;
+            store_positions(self, &positions[side][axis], values[side][axis], rows);
+            indices[side][axis] = (tow_index){axis, &positions[side][axis]};
+        }
+    }
+    selection sides[MOST_LAYERS][2];
+    tow_copy_pair pairs[MOST_LAYERS];
+    /* With one array, the rows of a pair could overwrite each other's sources, which the oracle does not
+     * follow. */
+    int64_t count = self->dst == self->src ? 0 : between(self, 1, MOST_LAYERS),
+            shape[RANK] = {SIDE, SIDE, between(self, 1, 2)};
+    for (int64_t k = 0; k < count; k++) {
+        select_from(self, &sides[k][0], self->dst, shape, false);
+        select_from(self, &sides[k][1], self->src, shape, true);
+        pairs[k] = (tow_copy_pair){&sides[k][0].view, &sides[k][1].view};
+        for (int64_t i = 0; i < rows; i++) {
+            selection to = pick_row(&sides[k][0], values[0][0][i], values[0][1][i]);
+            selection from = pick_row(&sides[k][1], values[1][0][i], values[1][1][i]);
+            if ((values[0][0][i] | values[0][1][i] | values[1][0][i] | values[1][1][i]) != PADDING)
+                oracle_copy(&to, &from);
+        }
+    }
+    issue_batch(self, pairs, count,
+                (tow_copy_options){.flags = TOW_COPY_DST_PAIRED | TOW_COPY_SRC_PAIRED,
+                                   .dst_index = indices[0],
+                                   .src_index = indices[1],
+                                   .dst_index_count = 2,
+                                   .src_index_count = 2,
+                                   .skip_index = &(int64_t){PADDING}});
+}
+
 static void copy_many(step *self) {
     selection sides[MOST_PAIRS][2];
     tow_copy_pair pairs[MOST_PAIRS];
@@ -171,7 +248,7 @@ static void copy_many(step *self) {
         pairs[i] = (tow_copy_pair){&sides[i][0].view, &sides[i][1].view};
         oracle_copy(&sides[i][0], &sides[i][1]);
     }
-    CHECK_OK(tow_copy_many(pairs, (size_t)count, self->stream, NULL));
+    issue_batch(self, pairs, count, (tow_copy_options){0});
 }
 
 static void copy_raw(step *self) {
@@ -203,7 +280,12 @@ static tow_view draw_box(step *self, const array *place, int64_t rows, int64_t w
     int64_t pitch = self->in->item_size * SIDE * SIDE;
     int64_t offset = between(self, 0, SIDE - rows) * pitch;
     offset += between(self, 0, pitch - width);
-    return (tow_view){buffer_of(self, place), offset, 1, 2, {0}, {rows, width}, {pitch, 1}};
+    return (tow_view){.buffer = buffer_of(self, place),
+                      .offset = offset,
+                      .item_size = 1,
+                      .rank = 2,
+                      .shape = {rows, width},
+                      .strides = {pitch, 1}};
 }
 
 /* False if the stream cannot touch the destination. */
@@ -309,8 +391,9 @@ static const struct {
     void (*take)(step *);
     int weight;
 } kinds[] = {
-    {copy, 30}, {fill, 6},           {copy_many, 8}, {copy_raw, 2},  {lease, 18},     {lease_by_halves, 4},
-    {lend, 4},  {replace_array, 10}, {check, 3},     {housekeep, 3}, {hold_back, 12},
+    {copy, 26},     {copy_paired, 4},     {fill, 6}, {copy_many, 8},      {copy_raw, 2},
+    {lease, 18},    {lease_by_halves, 4}, {lend, 4}, {replace_array, 10}, {check, 3},
+    {housekeep, 3}, {hold_back, 12},
 };
 
 /* Two of one kind, by address, and once if they are the same. */

@@ -11,7 +11,7 @@ function(python_has variable python modules)
 endfunction()
 
 if(TARGET towpath_python)
-    python_has(has_packages ${Python_EXECUTABLE} "hypothesis ml_dtypes numpy pytest")
+    python_has(has_packages ${Python_EXECUTABLE} "hypothesis ml_dtypes numpy pytest safetensors")
 endif()
 if(NOT has_packages)
     towpath_skipped_test(python "there is no Python with its headers and the packages of tests/python/requirements.txt")
@@ -42,7 +42,7 @@ towpath_test(abi.python abi cpu ${environment} ${Python_EXECUTABLE} ${PROJECT_SO
 
 # The frameworks are too large to install for every build, so they come from an interpreter that has them.
 foreach(candidate $ENV{TOWPATH_TORCH_PYTHON} ${Python_EXECUTABLE} python3)
-    python_has(has_torch ${candidate} "hypothesis numpy PIL pytest torch")
+    python_has(has_torch ${candidate} "hypothesis numpy PIL pytest safetensors torch")
     if(has_torch)
         set(torch_python ${candidate})
         break()
@@ -52,8 +52,9 @@ towpath_gpu_test(python.gpu ${run} ${anywhere} ${cuda})
 if(has_torch)
     set(run ${environment} ${torch_python} ${pytest})
     towpath_test(python.torch cpu cpu ${run} ${CMAKE_CURRENT_SOURCE_DIR}/torch_anywhere)
+    set_property(TEST python.torch APPEND PROPERTY ENVIRONMENT CUDA_VISIBLE_DEVICES=)
     towpath_gpu_test(python.frameworks.gpu ${run} ${CMAKE_CURRENT_SOURCE_DIR}/torch_anywhere
                      ${CMAKE_CURRENT_SOURCE_DIR}/frameworks)
 else()
-    towpath_skipped_test(python.torch "no Python has PyTorch, Pillow and pytest; see TOWPATH_TORCH_PYTHON")
+    towpath_skipped_test(python.torch "no Python has PyTorch, Pillow, safetensors and pytest; see TOWPATH_TORCH_PYTHON")
 endif()

@@ -27,7 +27,7 @@ static void count_release(void *self) {
 }
 
 static void increment_through_a_wrap(traffic *self, tow_stream *stream, const tow_view *cells) {
-    tow_wrap_options options = {sizeof options, 0, count_release, self};
+    tow_wrap_options options = {.size = sizeof options, .release = count_release, .context = self};
     tow_view alias = *cells;
     alias.offset = 0;
     self->unreleased++;

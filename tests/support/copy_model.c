@@ -2,10 +2,12 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     MOST_POSITIONS = 1500,
     INDEX_ROOM = 16 << 10, /* the end of each arena */
+    FILE_OFFSET = 100,
 };
 
 static int64_t pick(copy_model *model, int64_t least, int64_t most) {
@@ -23,8 +25,10 @@ static void add_arena(copy_model *model, tow_memory memory, int32_t device, bool
     size_t bytes = (size_t)model->arena_bytes;
     *arena = (model_arena){.memory = memory};
     if (wrapped) {
-        tow_wrap_options options = {sizeof options, memory == TOW_MEMORY_PINNED ? TOW_BUFFER_REGISTER : 0,
-                                    NULL, NULL};
+        tow_wrap_options options = {.size = sizeof options,
+                                    .flags = memory == TOW_MEMORY_PINNED ? TOW_BUFFER_REGISTER : 0,
+                                    .release = NULL,
+                                    .context = NULL};
         CHECK(posix_memalign(&arena->own, 4096, bytes) == 0);
         CHECK_OK(tow_buffer_wrap(model->runtime, arena->own, bytes, &options, &arena->buffer));
     } else {
@@ -38,6 +42,17 @@ static void add_arena(copy_model *model, tow_memory memory, int32_t device, bool
     random_bytes(&model->random, arena->expected, bytes);
     CHECK_OK(tow_memcpy(model->runtime, tow_buffer_address(arena->buffer), arena->expected, bytes, 0));
     model->arena_count++;
+}
+
+static void add_file(copy_model *model) {
+    model_arena *arena = &model->arenas[model->arena_count++];
+    size_t bytes = (size_t)model->arena_bytes;
+    *arena = (model_arena){.memory = TOW_MEMORY_FILE, .file = tmpfile(), .expected = malloc(bytes)};
+    CHECK(arena->file && arena->expected);
+    random_bytes(&model->random, arena->expected, bytes);
+    CHECK(pwrite(fileno(arena->file), arena->expected, bytes, FILE_OFFSET) == (ssize_t)bytes);
+    CHECK_OK(
+        tow_buffer_wrap_file(model->runtime, fileno(arena->file), FILE_OFFSET, bytes, NULL, &arena->buffer));
 }
 
 void model_open(copy_model *model, const tow_runtime_options *options, uint64_t seed, int64_t arena_bytes) {
@@ -55,6 +70,7 @@ void model_open(copy_model *model, const tow_runtime_options *options, uint64_t 
     add_arena(model, TOW_MEMORY_PINNED, 0, true);
     add_arena(model, TOW_MEMORY_PAGEABLE, 0, false);
     add_arena(model, TOW_MEMORY_PAGEABLE, 0, true);
+    add_file(model);
 }
 
 void model_check(copy_model *model) {
@@ -63,7 +79,10 @@ void model_check(copy_model *model) {
     CHECK(got);
     for (int i = 0; i < model->arena_count; i++) {
         const model_arena *arena = &model->arenas[i];
-        CHECK_OK(tow_memcpy(model->runtime, got, tow_buffer_address(arena->buffer), bytes, 0));
+        if (arena->file)
+            CHECK(pread(fileno(arena->file), got, bytes, FILE_OFFSET) == (ssize_t)bytes);
+        else
+            CHECK_OK(tow_memcpy(model->runtime, got, tow_buffer_address(arena->buffer), bytes, 0));
         if (memcmp(got, arena->expected, bytes) == 0)
             continue;
         size_t at = 0;
@@ -83,7 +102,8 @@ void model_close(copy_model *model) {
         tow_buffer_info buffer = {.size = sizeof buffer};
         tow_pool_info pool = {.size = sizeof pool};
         CHECK_OK(tow_buffer_query(model->arenas[i].buffer, &buffer));
-        CHECK_OK(tow_pool_query(model->runtime, buffer.memory, buffer.device, &pool));
+        if (buffer.memory != TOW_MEMORY_FILE)
+            CHECK_OK(tow_pool_query(model->runtime, buffer.memory, buffer.device, &pool));
         CHECK(pool.staging_peak_bytes <= info.staging_limit);
         tow_buffer_free(model->arenas[i].buffer);
     }
@@ -91,6 +111,7 @@ void model_close(copy_model *model) {
         tow_stream_free(model->streams[i]);
     CHECK_OK(tow_close(model->runtime));
     for (int i = 0; i < model->arena_count; i++) {
+        CHECK(!model->arenas[i].file || fclose(model->arenas[i].file) == 0);
         free(model->arenas[i].own);
         free(model->arenas[i].expected);
     }
@@ -99,7 +120,7 @@ void model_close(copy_model *model) {
 static const model_arena *draw_arena(copy_model *model) {
     for (;;) {
         const model_arena *arena = &model->arenas[pick(model, 0, model->arena_count - 1)];
-        if (!model->capturable || arena->memory != TOW_MEMORY_PAGEABLE)
+        if (!model->capturable || arena->memory < TOW_MEMORY_PAGEABLE)
             return arena;
     }
 }
@@ -180,7 +201,7 @@ static void draw_place(copy_model *model, const model_arena *arena, bool is_sour
 static void write_positions(copy_model *model, const int64_t *values, int64_t count, bool on_device,
                             tow_view *view) {
     const model_arena *arena = draw_arena(model);
-    while (on_device && arena->memory != TOW_MEMORY_DEVICE)
+    while (arena->file || (on_device && arena->memory != TOW_MEMORY_DEVICE))
         arena = draw_arena(model);
     int64_t size = one_in(model, 2) ? 4 : 8, stride = size + (one_in(model, 4) ? 1 : 0);
     int64_t start = model->arena_bytes - INDEX_ROOM + model->index_bytes_used;
@@ -260,7 +281,8 @@ static void draw_batch(copy_model *model, model_step *step) {
 
 void model_draw(copy_model *model, model_step *step) {
     step->kind = one_in(model, 6) ? MODEL_FILL : one_in(model, 6) ? MODEL_BATCH : MODEL_COPY;
-    step->options = (tow_copy_options){sizeof step->options, 0, step->index[0], step->index[1], 0, 0, NULL};
+    step->options = (tow_copy_options){
+        .size = sizeof step->options, .dst_index = step->index[0], .src_index = step->index[1]};
     step->has_bad_index = false;
     step->count = 1;
     if (!model->capturable)

@@ -5,9 +5,11 @@
 #include "support/check.h"
 #include "support/random.h"
 
+#include <stdio.h>
+
 enum {
     MODEL_MOST_DEVICES = 3,
-    MODEL_MOST_ARENAS = 2 * MODEL_MOST_DEVICES + 4,
+    MODEL_MOST_ARENAS = 2 * MODEL_MOST_DEVICES + 5,
     MODEL_MOST_PAIRS = 48,
     MODEL_MOST_INDICES = 3,
 };
@@ -16,7 +18,8 @@ enum {
 typedef struct model_arena {
     tow_buffer *buffer;
     tow_memory memory;
-    void *own; /* if it is a wrap */
+    void *own;  /* if it is a wrap */
+    FILE *file; /* if it is in one */
     unsigned char *expected;
 } model_arena;
 

@@ -1,5 +1,5 @@
 /* Of two copies of a batch that conflict, the later has the higher level; others share one where they can. */
-#include "copy/levels.h"
+#include "plan/levels.h"
 #include "support/check.h"
 #include "support/random.h"
 
@@ -47,7 +47,8 @@ static void random_batches(void) {
 
 static void readers_and_columns_share_a_level(void) {
     enum {
-        COLUMNS = 50
+        COLUMNS = 200,
+        SOME_COLUMNS = 50
     };
     for (size_t i = 0; i < COLUMNS; i++) {
         tow__layout read = {.run = 4, .rank = 1, .axes = {{100, 0, 4}}};
@@ -56,8 +57,12 @@ static void readers_and_columns_share_a_level(void) {
         tow__region_from_src(&uses[2 * i + 1].region, &read);
     }
     CHECK_EQUAL(assign(COLUMNS), 0);
-    uses[2 * COLUMNS - 2].region = uses[0].region;
-    CHECK_EQUAL(assign(COLUMNS), 1);
+    /* The last column now falls on the first one's next row. */
+    uses[2 * COLUMNS - 2].region.begin += 4;
+    uses[2 * COLUMNS - 2].region.end += 4;
+    CHECK(assign(COLUMNS) > 0);
+    uses[2 * SOME_COLUMNS - 2].region = uses[0].region;
+    CHECK_EQUAL(assign(SOME_COLUMNS), 1);
 }
 
 int main(void) {

@@ -105,8 +105,6 @@ static void test_operands(void) {
     REFUSED(tow__operands_check(&dst, &src, NULL), "src_index[1] is on axis 2, but src has rank 2");
     positions.item_size = 2;
     REFUSED(tow__operands_check(&dst, &src, NULL), "positions has item size 2");
-    positions.rank = 0;
-    REFUSED(tow__operands_check(&dst, &src, NULL), "positions has rank 0");
     b.rank = 1;
     REFUSED(tow__operands_check(&dst, &src, NULL), "the rank is 2 in dst but 1 in src");
     b.item_size = 2;

@@ -1,5 +1,5 @@
-/* Ledgers and timelines stay bounded when nobody synchronises, and lose no use on the way. Also verdicts, and
- * ledgers that merge. Nothing here touches memory, so the addresses are made up. */
+/* Ledgers and timelines stay bounded when nobody synchronises, and lose no use on the way. Also deferred
+ * errors, and ledgers that merge. Nothing here touches memory, so the addresses are made up. */
 #include "base/heap.h"
 #include "memory/runtime.h"
 #include "order/group.h"
@@ -17,12 +17,13 @@ static tow__use range(tow__tracker *tracker, uint64_t offset, uint64_t bytes, to
     return use;
 }
 
-static tow_status try_use(tow_stream *stream, tow__use use, uint32_t flags, tow__verdict *verdict) {
+static tow_status try_use(tow_stream *stream, tow__use use, uint32_t flags,
+                          tow__deferred_error *deferred_error) {
     tow__operation operation;
     TOW__TRY(tow__operation_prepare(&operation, stream));
     TOW__TRY(tow__operation_begin(&operation, &use, 1, flags));
-    if (verdict)
-        CHECK_OK(tow__operation_attach(&operation, verdict));
+    if (deferred_error)
+        CHECK_OK(tow__operation_attach(&operation, deferred_error));
     return tow__operation_end(&operation, NULL);
 }
 
@@ -101,7 +102,12 @@ static void completed_uses_are_forgotten_with_no_host_wait(scene *in) {
 
 static tow__use column(tow__tracker *tracker, int64_t position, tow_access access) {
     tow__use use = {.tracker = tracker, .access = access};
-    tow_view view = {NULL, 2 * position, 1, 1, {0}, {100}, {1 << 16}};
+    tow_view view = {.buffer = NULL,
+                     .offset = 2 * position,
+                     .item_size = 1,
+                     .rank = 1,
+                     .shape = {100},
+                     .strides = {1 << 16}};
     tow__region_from_view(&use.region, &view, BASE);
     return use;
 }
@@ -156,7 +162,7 @@ static void freed_streams_do_not_pile_up(scene *in) {
         CHECK_OK(tow__queue_synchronize(&stream->queue));
         tow_stream_free(stream);
     }
-    CHECK(in->runtime->group->member_count < 50 && tracker.ledger->weight <= 64);
+    CHECK(in->runtime->group->members.count < 50 && tracker.ledger->weight <= 64);
     finish(in, gate_close(in->first), &tracker);
 }
 
@@ -190,30 +196,30 @@ static void ledgers_merge_and_outlive_their_trackers(scene *in) {
 }
 
 typedef struct judge {
-    tow__verdict verdict;
+    tow__deferred_error deferred_error;
     tow_status outcome;
     int checks;
     int drops;
 } judge;
 
-static tow_status check_judge(tow__verdict *verdict, char message[TOW_TEXT_BYTES]) {
-    ((judge *)verdict)->checks++;
+static tow_status check_judge(tow__deferred_error *deferred_error, char message[TOW_TEXT_BYTES]) {
+    ((judge *)deferred_error)->checks++;
     snprintf(message, TOW_TEXT_BYTES, "100%% wrong");
-    return ((judge *)verdict)->outcome;
+    return ((judge *)deferred_error)->outcome;
 }
 
-static void drop_judge(tow__verdict *verdict) {
-    ((judge *)verdict)->drops++;
+static void drop_judge(tow__deferred_error *deferred_error) {
+    ((judge *)deferred_error)->drops++;
 }
 
-static void a_verdict_is_reported_once_after_its_mark_is_gone(scene *in) {
+static void a_deferred_error_is_reported_once_after_its_mark_is_gone(scene *in) {
     tow__tracker tracker;
     attach(&tracker, 0, VAST);
     tow__use bytes = range(&tracker, 0, 64, TOW_WRITE);
     for (int way = 0; way < 4; way++) {
         judge given = {{.check = check_judge, .drop = drop_judge}, way == 3 ? TOW_OK : TOW_ERROR_INDEX, 0, 0};
         tow_ticket *ticket;
-        CHECK_OK(try_use(in->first, bytes, 0, &given.verdict));
+        CHECK_OK(try_use(in->first, bytes, 0, &given.deferred_error));
         make_use(in->second, bytes); /* supersedes the entry */
         for (int i = 0; way > 0 && i < 100; i++)
             make_use(in->first, range(&tracker, 64, 64, TOW_WRITE));
@@ -275,7 +281,7 @@ int main(void) {
     SCENE_RUN(a_write_waits_for_each_of_many_readers);
     SCENE_RUN(freed_streams_do_not_pile_up);
     SCENE_RUN(ledgers_merge_and_outlive_their_trackers);
-    SCENE_RUN(a_verdict_is_reported_once_after_its_mark_is_gone);
+    SCENE_RUN(a_deferred_error_is_reported_once_after_its_mark_is_gone);
     SCENE_RUN(any_allocation_may_fail_and_no_use_is_lost);
     return 0;
 }

@@ -1,5 +1,6 @@
-/* The interval tree, sets of marks and bundles, each against the obvious way of getting the same answer. */
-#include "order/bundle.h"
+/* The interval tree, sets of marks and region sets, each against the obvious way of getting the same answer.
+ */
+#include "order/region_set.h"
 #include "order/timeline.h"
 #include "order/tree.h"
 #include "support/check.h"
@@ -78,34 +79,40 @@ enum {
 };
 
 /* Boxes and intervals of a ROWS by ROW array, each also painted on a map of its bytes. */
-static tow__bundle *draw_bundle(test_random *random, tow__use *uses, bool *painted) {
+static tow__region_set *draw_region_set(test_random *random, tow__use *uses, bool *painted) {
     static tow__tracker tracker;
     for (int i = 0; i < PIECES; i++) {
         int64_t rows = random_between(random, 1, 3);
         int64_t width = random_between(random, 1, 3) * 4;
         int64_t offset = random_between(random, 0, ROWS - rows) * ROW;
         offset += random_between(random, 0, ROW - width);
-        tow_view view = {NULL, offset, 1, 2, {0}, {rows, width}, {ROW, 1}};
+        tow_view view = {.buffer = NULL,
+                         .offset = offset,
+                         .item_size = 1,
+                         .rank = 2,
+                         .shape = {rows, width},
+                         .strides = {ROW, 1}};
         uses[i] = (tow__use){.tracker = &tracker, .access = TOW_WRITE};
         tow__region_from_view(&uses[i].region, &view, 4096);
         for (int64_t row = 0; row < rows; row++)
             memset(painted + offset + row * ROW, true, (size_t)width);
     }
-    tow__parcel parcels[PIECES];
+    tow__use_group use_groups[PIECES];
     size_t count;
-    CHECK_OK(tow__parcels_make(uses, PIECES, parcels, &count));
-    CHECK(count == 1 && parcels[0].bundle);
-    return parcels[0].bundle;
+    static const void *const keys[PIECES];
+    CHECK_OK(tow__use_groups_make(uses, keys, PIECES, use_groups, &count));
+    CHECK(count == 1 && use_groups[0].region_set);
+    return use_groups[0].region_set;
 }
 
-static void bundles_overlap_when_their_bytes_do(void) {
+static void region_sets_overlap_when_their_bytes_do(void) {
     test_random random = {3};
     int overlaps = 0;
     for (int round = 0; round < 1000; round++) {
         bool painted[2][ROWS * ROW] = {0};
         tow__use uses[2][PIECES];
-        tow__bytes a = {NULL, draw_bundle(&random, uses[0], painted[0])};
-        tow__bytes b = {NULL, draw_bundle(&random, uses[1], painted[1])};
+        tow__bytes a = {NULL, draw_region_set(&random, uses[0], painted[0])};
+        tow__bytes b = {NULL, draw_region_set(&random, uses[1], painted[1])};
         bool expected = false;
         for (int i = 0; i < ROWS * ROW; i++)
             expected |= painted[0][i] && painted[1][i];
@@ -115,8 +122,8 @@ static void bundles_overlap_when_their_bytes_do(void) {
         CHECK_EQUAL(tow__bytes_may_overlap(a, b, round % 2), expected);
         CHECK_EQUAL(by_pieces, expected);
         overlaps += expected;
-        tow__bundle_free(a.bundle);
-        tow__bundle_free(b.bundle);
+        tow__region_set_free(a.region_set);
+        tow__region_set_free(b.region_set);
     }
     CHECK(overlaps > 100 && overlaps < 900);
 }
@@ -124,6 +131,6 @@ static void bundles_overlap_when_their_bytes_do(void) {
 int main(void) {
     the_tree_finds_every_overlap();
     a_set_keeps_the_latest_mark_of_each_stream();
-    bundles_overlap_when_their_bytes_do();
+    region_sets_overlap_when_their_bytes_do();
     return 0;
 }

@@ -1,5 +1,7 @@
 /* The worker threads, and the count of usable cores. */
+#include "base/cgroup.h"
 #include "base/cores.h"
+#include "base/ram.h"
 #include "base/thread.h"
 #include "host/workers.h"
 #include "support/check.h"
@@ -98,6 +100,10 @@ static void test_idle_workers_sleep(void) {
 }
 
 static void test_fork(void) {
+    if (getenv("TOWPATH_TEST_EMULATED")) {
+        puts("skipped: qemu-user aborts when the child of a threaded process starts a thread");
+        return;
+    }
     hold_meeting(&(meeting){.size = 4});
     pid_t child = fork();
     if (child == 0) {
@@ -152,26 +158,36 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 static void test_quotas(void) {
     char root[] = "cgroups-XXXXXX";
     CHECK(mkdtemp(root));
-    CHECK_EQUAL(tow__cores_quota(root), UINT32_MAX);
+    CHECK_EQUAL(tow__cgroup_cores(root), UINT64_MAX);
 
     put(root, "proc/self/cgroup", "0::/jobs/one\n");
     put(root, "proc/self/mountinfo",
         "20 1 8:1 / / rw - ext4 /dev/sda1 rw\n30 20 0:26 / /cg rw shared:4 - cgroup2 cgroup2 rw\n");
     put(root, "cg/jobs/one/cpu.max", "max 100000\n");
-    CHECK_EQUAL(tow__cores_quota(root), UINT32_MAX);
+    CHECK_EQUAL(tow__cgroup_cores(root), UINT64_MAX);
     put(root, "cg/jobs/one/cpu.max", "800000 100000\n");
-    CHECK_EQUAL(tow__cores_quota(root), 8);
+    CHECK_EQUAL(tow__cgroup_cores(root), 8);
     put(root, "cg/jobs/cpu.max", "125000 50000\n");
-    CHECK_EQUAL(tow__cores_quota(root), 3);
+    CHECK_EQUAL(tow__cgroup_cores(root), 3);
+    put(root, "cg/jobs/one/memory.max", "max\n");
+    CHECK_EQUAL(tow__ram_usable_bytes(root), tow__ram_total_bytes());
+    put(root, "cg/jobs/memory.max", "67108864\n");
+    CHECK_EQUAL(tow__ram_usable_bytes(root), 64 << 20);
 
     /* Version 1 in a container, whose mount shows its own group at the top. */
     put(root, "proc/self/cgroup", "5:cpuset:/other\n4:cpu,cpuacct:/docker/a\n");
     put(root, "proc/self/mountinfo", "31 20 0:27 /docker/a /v1 ro - cgroup cgroup rw,cpu,cpuacct\n");
     put(root, "v1/cpu.cfs_period_us", "100000\n");
     put(root, "v1/cpu.cfs_quota_us", "-1\n");
-    CHECK_EQUAL(tow__cores_quota(root), UINT32_MAX);
+    CHECK_EQUAL(tow__cgroup_cores(root), UINT64_MAX);
     put(root, "v1/cpu.cfs_quota_us", "50000\n");
-    CHECK_EQUAL(tow__cores_quota(root), 1);
+    CHECK_EQUAL(tow__cgroup_cores(root), 1);
+    put(root, "proc/self/cgroup", "4:cpu:/other\n3:memory:/docker/a\n");
+    put(root, "proc/self/mountinfo", "31 20 0:27 /docker/a /v1 ro - cgroup cgroup rw,memory\n");
+    put(root, "v1/memory.limit_in_bytes", "9223372036854771712\n");
+    CHECK_EQUAL(tow__ram_usable_bytes(root), tow__ram_total_bytes());
+    put(root, "v1/memory.limit_in_bytes", "33554432\n");
+    CHECK_EQUAL(tow__ram_usable_bytes(root), 32 << 20);
     CHECK(nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS) == 0);
 }
 

@@ -1,6 +1,6 @@
-"""Runs this folder's programs under `towpath check` on a real GPU, and compares each verdict with the truth.
+"""Runs this folder's programs under `towpath check`, and compares each verdict with the truth.
 
-run.py BUILD [GROUP...] [--only PATTERN] [--jobs N] [--keep FOLDER] [--peers]
+run.py BUILD [GROUP...] [--only PATTERN] [--jobs N] [--keep FOLDER] [--peers] [--simulate NVCC]
 """
 
 import argparse
@@ -21,6 +21,8 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 SKIPPED = 77
+FAILED_CALL = 3
+NEEDS_A_GPU = {"graph_with_loop": "the simulator has no conditional nodes"}
 
 
 @dataclass
@@ -49,11 +51,19 @@ def python_cases(framework):
             yield Case(name, command)
 
 
-def cuda_cases(stem, folder):
+def cuda_cases(stem, folder, arguments):
     binary, source = folder / stem, HERE / f"{stem}.cu"
-    subprocess.run(["nvcc", "-g", "-std=c++17", "-arch=native", source, "-o", binary, "-lcuda"], check=True)
-    for line in subprocess.check_output([binary], text=True).splitlines():
+    compiler, lister = ["nvcc", "-arch=native", "-lcuda"], [binary]
+    if arguments.simulate:
+        driver = [f"-L{arguments.build}/lib/towpath/sim", "-l:libcuda.so.1"]
+        compiler = [arguments.simulate, "-arch=compute_90", "-cudart=shared", *driver]
+        lister = [arguments.build / "bin/towpath", "sim", "--", binary]
+    subprocess.run([*compiler, "-g", "-std=c++17", source, "-o", binary], check=True)
+    for line in subprocess.check_output(lister, text=True).splitlines():
         name, finding = line.split()
+        if arguments.simulate and name in NEEDS_A_GPU:
+            print(f"left out: cuda.{name}, since {NEEDS_A_GPU[name]}")
+            continue
         body = re.search(rf"void {name}\(.*?\n}}", source.read_text(), re.DOTALL).group()
         forms = [[]] if finding == "none" else [[], ["fixed"]]
         if "s.stall(" in body:
@@ -61,9 +71,8 @@ def cuda_cases(stem, folder):
         options = ["--host-access"] if finding == "host-access" else []
         for form in forms:
             expected = "none" if "fixed" in form else finding
-            yield Case(
-                ".".join(["cuda", name, *form]), [binary, name, *form], expected, set(), options, stem == "repeats"
-            )
+            has_repeats = stem == "repeats" and not arguments.simulate  # The simulator sees every launch.
+            yield Case(".".join(["cuda", name, *form]), [binary, name, *form], expected, set(), options, has_repeats)
 
 
 def own_cases(build):
@@ -77,10 +86,12 @@ def python_lines(finding):
     return {frame["line"] for frame in frames if frame["language"] == "python" and "programs_" in frame["file"]}
 
 
-def fault_in(case, report):
+def fault_in(case, report, is_simulated):
     """Says what is wrong with the report, or returns None."""
     errors = [finding for finding in report["findings"] if finding["severity"] == "error"]
-    if report["program_status"] not in (0, SKIPPED):
+    # The simulator faults at once where a GPU lets a use before its allocation pass.
+    must_fault = is_simulated and case.finding == "use-before-allocation"
+    if report["program_status"] not in ((FAILED_CALL,) if must_fault else (0, SKIPPED)):
         return f"the program exited with {report['program_status']}"
     if case.has_repeats and not report["processes"][0]["repeats"]:
         return "no launch was taken for a repeat"
@@ -99,14 +110,15 @@ def fault_in(case, report):
 
 def run_case(case, arguments, folder):
     report_path, log_path = folder / f"{case.name}.json", folder / f"{case.name}.txt"
-    command = [arguments.build / "bin/towpath", "check", "--json", report_path, *case.options, "--"]
+    checker = ["sim", "--check"] if arguments.simulate else ["check"]
+    command = [arguments.build / "bin/towpath", *checker, "--json", report_path, *case.options, "--"]
     started, unchecked = time.monotonic(), {}
     with log_path.open("w") as log:
         child = subprocess.Popen([*command, *case.command], stdout=log, stderr=log, start_new_session=True)
     try:
         child.wait(arguments.timeout)
         report = json.loads(report_path.read_text())
-        fault, unchecked = fault_in(case, report), report["unchecked"]
+        fault, unchecked = fault_in(case, report, arguments.simulate), report["unchecked"]
     except subprocess.TimeoutExpired:
         os.killpg(child.pid, signal.SIGKILL)
         child.wait()
@@ -140,8 +152,10 @@ def main():
     parser.add_argument("--timeout", type=float, default=240, help="seconds for each case")
     parser.add_argument("--keep", type=Path, help="a folder for each case's report")
     parser.add_argument("--peers", action="store_true", help="run the racy cases under other tools instead")
+    parser.add_argument("--simulate", metavar="NVCC", help="run on the simulator, with CUDA programs that this builds")
     arguments = parser.parse_intermixed_args()
-    if not (arguments.build / "lib/towpath/check/libtowpath-check.so").exists() or not shutil.which("nvcc"):
+    has_tools = (arguments.build / "lib/towpath/check/libtowpath-check.so").exists() and shutil.which("nvcc")
+    if not has_tools and not arguments.simulate:
         print("skipped: this needs nvcc, and the checker's part for NVIDIA's driver")
         return 1 if os.environ.get("TOWPATH_REQUIRE_GPU") == "1" else SKIPPED
     os.environ["TOWPATH_BACKEND"] = "cuda"
@@ -152,7 +166,7 @@ def main():
         for name in [name for name in groups if not importlib.util.find_spec(name)]:
             print(f"skipped: {name} is not installed")
             del groups[name]
-        groups.update({stem: cuda_cases(stem, Path(scratch)) for stem in ("racy", "correct", "repeats")})
+        groups.update({stem: cuda_cases(stem, Path(scratch), arguments) for stem in ("racy", "correct", "repeats")})
         groups["towpath"] = own_cases(arguments.build)
         runs = [
             pool.submit(run_peers, case) if arguments.peers else pool.submit(run_case, case, arguments, folder)

@@ -80,7 +80,7 @@ def test_bad_sources(dst, src, error, cause):
         ({0: np.zeros(4)}, IndexError, "not float64"),
         ({0: np.ones(4, bool)}, IndexError, "not bool"),
         ({0: [True] * 4}, IndexError, "integers"),
-        ({0: np.zeros((2, 2), int)}, IndexError, "2 axes"),
+        ({0: np.zeros((2, 2), int)}, ValueError, r"shape \(2, 2, 6\)"),
         ({0: slice(4)}, IndexError, "slice the array"),
         ({0: [0, 1, 2]}, ValueError, "broadcast"),
         ({2: [0]}, towpath.AxisError, "axis 2"),

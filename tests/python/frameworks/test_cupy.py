@@ -8,7 +8,7 @@ import cuda_calls as cu
 import towpath
 from kit import driver
 from kit.driver import Gate
-from kit.handoffs import SIZE, Handoffs, holds, ours, stalled_write
+from kit.handoffs import SIZE, Handoffs, holds, ours, stalled_write, while_alive
 
 
 class CuPy:
@@ -79,3 +79,13 @@ def test_the_allocator_orders_a_block_s_next_owner():
         cupy.cuda.set_allocator(cupy.get_default_memory_pool().malloc)
     second.synchronize()
     assert holds(seen, 1)
+
+
+def test_an_array_is_let_go_of_at_once_on_the_default_stream():
+    result, array = ours(0), cupy.full(SIZE, 3, "u1")
+    is_kept = while_alive(array)
+    with stalled_write(result, 0):
+        towpath.copy(result, array)
+        del array
+        assert not is_kept()
+    assert holds(result, 3)

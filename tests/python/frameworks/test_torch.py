@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
-from torch.multiprocessing.reductions import StorageWeakRef
 
 import cuda_calls as cu
 import towpath
@@ -23,8 +23,14 @@ class Torch:
         return tensor, tensor.data_ptr()
 
     def watch(self, tensor):
-        reference = StorageWeakRef(tensor.untyped_storage())
-        return lambda: not reference.expired()
+        address = tensor.data_ptr()
+
+        def is_kept():
+            torch.empty(1, device="cuda")  # the allocator looks at its events only now
+            blocks = (block for segment in torch.cuda.memory_snapshot() for block in segment["blocks"])
+            return any(block["address"] == address and block["state"] != "inactive" for block in blocks)
+
+        return is_kept
 
 
 @pytest.fixture(params=["default stream", "side stream"])
@@ -69,7 +75,7 @@ def test_a_graph_replays_a_copy():
     assert torch.equal(dst, (src.T + 1) * 2)
 
 
-def test_a_tensor_that_takes_over_a_recent_one_s_memory_is_held(framework):
+def test_a_tensor_that_takes_over_a_recent_one_s_memory_is_kept(framework):
     first, address = framework.array()
     result = ours(0)
     towpath.copy(result, first)
@@ -95,3 +101,54 @@ def test_the_allocator():
     torch.cuda.init()
     with pytest.raises(towpath.Error, match="before it does"):
         towpath.torch.use_allocator()
+
+
+def test_a_tensor_that_is_dropped_under_a_copy_on_another_stream_is_not_reused():
+    side, result = torch.cuda.Stream(), ours(0)
+    tensor = torch.full((SIZE,), 4, dtype=torch.uint8, device="cuda")
+    torch.cuda.synchronize()
+    with Gate(side.cuda_stream):
+        with torch.cuda.stream(side):
+            towpath.copy(result, tensor)
+        address = tensor.data_ptr()
+        del tensor
+        assert address not in [torch.empty(SIZE, dtype=torch.uint8, device="cuda").data_ptr() for _ in range(3)]
+    assert holds(result, 4)
+
+
+def test_as_tensor_is_ordered_both_ways(framework):
+    array = ours(0)
+    with stalled_write(array, 1):
+        tensor = torch.as_tensor(array)
+        first = tensor.clone()
+        assert driver.is_held(framework.stream)
+    with Gate(framework.stream):
+        second = tensor.clone()
+        assert not towpath.fill(array, 2, non_blocking=True).done()
+    assert first.tolist() == second.tolist() == [1] * SIZE
+
+
+@pytest.mark.parametrize("own_stream", [False, True])
+def test_a_green_context_s_work_is_followed(own_stream):
+    from torch.cuda.green_contexts import GreenContext
+
+    tensor, result = torch.zeros(SIZE, device="cuda"), np.zeros(SIZE // 2, np.float32)
+    green = GreenContext.create(num_sms=16, device_id=0)
+    torch.cuda.synchronize()
+    green.set_context()
+    try:
+        with torch.cuda.stream(green.Stream() if own_stream else None):
+            for value in (1, 2):  # the first round loads the kernels, which may wait
+                torch.cuda._sleep(200_000_000)
+                tensor.fill_(value)
+                assert not torch.cuda.current_stream().query()
+                towpath.copy(result, tensor[::2])
+                assert (result == value).all()
+    finally:
+        green.pop_context()
+
+
+@pytest.mark.parametrize("allocator", ["backend:native", "backend:cudaMallocAsync", "expandable_segments:True"])
+def test_it_stands_in_for_copy_(allocator):
+    script = Path(__file__).with_name("torch_stand_in.py")
+    assert run_script(script, PYTORCH_CUDA_ALLOC_CONF=allocator).stdout == "all held\n"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
@@ -141,3 +142,62 @@ def test_a_batch_of_one_tensors_columns(device):
         towpath.copy_many((result[:, 29 - i], table[:, i]) for i in range(30))
         assert torch.equal(result, table.flip(1))
         table += 1
+
+
+@pytest.mark.parametrize("non_blocking", [False, True])
+def test_a_state_dict_becomes_tensors_of_the_framework(non_blocking):
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    state = torch.nn.Sequential(torch.nn.Linear(5, 7), torch.nn.BatchNorm1d(7)).state_dict()
+    moved = towpath.torch.to(state, device, non_blocking=non_blocking)
+    assert all(moved[name].device.type == device and torch.equal(moved[name].cpu(), state[name]) for name in state)
+    weight = towpath.torch.to(moved["0.weight"].T, "cpu", dtype=torch.bfloat16, non_blocking=non_blocking)
+    assert torch.equal(weight, state["0.weight"].T.bfloat16())
+
+
+def test_a_plan_whose_tensor_has_moved_raises():
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    dst, src = torch.zeros(2, 4, device=device), torch.ones(4, device=device)
+    plan = towpath.prepare([(dst[0], dst[1]), (dst[1], src)])
+    plan.run()
+    assert dst.tolist() == [[0] * 4, [1] * 4]
+    src.untyped_storage().resize_(0)
+    with pytest.raises(ValueError, match=r"pairs\[1\]: a tensor's memory has moved"):
+        plan.run()
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_state_dict_is_saved_while_training_goes_on(tmp_path, device):
+    def make():
+        network = torch.nn.Sequential(torch.nn.Linear(300, 300), torch.nn.BatchNorm1d(300), torch.nn.Linear(300, 300))
+        network[2].weight = network[0].weight
+        return network.to(device)
+
+    network, path = make(), tmp_path / "model.safetensors"
+    optimizer = torch.optim.SGD(network.parameters(), lr=1)
+    network(torch.randn(8, 300, device=device)).square().sum().backward()
+    if device == "cuda":
+        torch.cuda._sleep(100_000_000)
+    before = {name: tensor.clone() for name, tensor in network.state_dict().items()}
+    ticket = towpath.save(network.state_dict(), path, non_blocking=True)
+    optimizer.step()
+    ticket.wait()
+    torch.testing.assert_close(safetensors.torch.load_file(path, device), before, rtol=0, atol=0)
+    halves = {name: each.bfloat16() if each.is_floating_point() else each for name, each in before.items()}
+    torch.testing.assert_close(towpath.torch.load(path, device, dtype=torch.bfloat16), halves, rtol=0, atol=0)
+
+    safetensors.torch.save_model(network, path)
+    other = make().double()
+    assert towpath.load_into(other.state_dict(), path, casting="safe") == ([], [])
+    torch.testing.assert_close(other.state_dict(), network.double().state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    "name", ["bfloat16", "float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu", "float4_e2m1fn_x2", "complex64"]
+)
+def test_dtypes_pass_both_ways_through_safetensors(tmp_path, name):
+    tensor = torch.arange(48, dtype=torch.uint8).reshape(3, 16).view(getattr(torch, name))
+    safetensors.torch.save_file({"a": tensor}, tmp_path / "theirs")
+    towpath.save({"a": tensor}, tmp_path / "ours")
+    for got in (towpath.torch.load(tmp_path / "theirs")["a"], safetensors.torch.load_file(tmp_path / "ours")["a"]):
+        assert got.dtype == tensor.dtype
+        assert torch.equal(got.view(torch.uint8), tensor.view(torch.uint8))

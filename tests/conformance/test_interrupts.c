@@ -1,0 +1,45 @@
+/* A thread's interrupt check ends its waits, and what was queued stays ordered. */
+#include "support/scene.h"
+
+static int give_up(void *calls) {
+    return ++*(int *)calls > 0;
+}
+
+static int carry_on(void *calls) {
+    ++*(int *)calls;
+    return 0;
+}
+
+static void each_wait_ends_when_the_check_says_so(scene *in) {
+    int calls = 0;
+    tow_lease *lease;
+    gate *closed = gate_close(in->first);
+    scene_write(in->first, &in->a, 5);
+    tow_set_interrupt_check(give_up, &calls);
+    CHECK_ERROR(tow_stream_synchronize(in->first), TOW_ERROR_INTERRUPTED, "");
+    tow_set_interrupt_check(give_up, &calls);
+    CHECK_ERROR(tow_acquire(TOW_HOST, &(tow_use){&in->a, TOW_READ}, 1, &lease), TOW_ERROR_INTERRUPTED, "");
+    CHECK_EQUAL(calls, 2);
+    CHECK(scene_is_busy(&in->a, TOW_READ));
+    gate_open(closed);
+    CHECK_HOLDS(&in->a, 5);
+}
+
+static void a_wait_that_is_not_given_up_lasts(scene *in) {
+    int calls = 0;
+    gate *closed = gate_close(in->first);
+    scene_write(in->first, &in->a, 6);
+    tow_set_interrupt_check(carry_on, &calls);
+    gate_open_soon(closed);
+    CHECK_HOLDS(&in->a, 6);
+    CHECK(gate_is_open(closed));
+    tow_set_interrupt_check(NULL, NULL);
+    gate_open(closed);
+}
+
+int main(void) {
+    test_backend();
+    SCENE_RUN(each_wait_ends_when_the_check_says_so);
+    SCENE_RUN(a_wait_that_is_not_given_up_lasts);
+    return 0;
+}

@@ -1,0 +1,112 @@
+// The host beside kernels and copies on managed and pinned memory. Each case has a race, unless it is fixed.
+#include "cases.cuh"
+
+constexpr int count = 3000;
+
+struct holder {
+    int *values;
+};
+
+__managed__ int total;
+
+static __global__ void double_up(int *values) {
+    values[threadIdx.x] *= 2;
+}
+
+static __global__ void double_up_inside(const holder *held) {
+    held->values[threadIdx.x] *= 2;
+}
+
+static __global__ void sum_up(const int *values) {
+    atomicAdd(&total, values[threadIdx.x]);
+}
+
+template <class T> static T *managed(size_t items) {
+    T *memory;
+    MUST(cudaMallocManaged(&memory, items * sizeof(T)));
+    memset(memory, 0, items * sizeof(T));
+    return memory;
+}
+
+static int read_after(const volatile int *value) {
+    if (is_fixed)
+        MUST(cudaDeviceSynchronize());
+    int seen = *value;
+    MUST(cudaDeviceSynchronize());
+    return seen;
+}
+
+CASE(a_result_is_read_early) {
+    int *values = managed<int>(count);
+    double_up<<<1, 8>>>(values + 2000);
+    read_after(values + 2007);
+}
+
+CASE(through_a_pointer_in_memory) {
+    holder *held = managed<holder>(1);
+    int *values = held->values = managed<int>(count);
+    double_up_inside<<<1, 8>>>(held);
+    read_after(values);
+}
+
+CASE(a_managed_variable_is_read_early) {
+    sum_up<<<1, 8>>>(on_device<int>(8));
+    read_after(&total);
+}
+
+CASE(the_wrong_stream_is_waited_for) {
+    int *values = managed<int>(count);
+    cudaStream_t one = new_stream(), two = new_stream();
+    double_up<<<1, 8, 0, one>>>(values);
+    double_up<<<1, 8, 0, two>>>(values + 8);
+    MUST(cudaStreamSynchronize(is_fixed ? one : two));
+    *(volatile int *)values = 1;
+    MUST(cudaDeviceSynchronize());
+}
+
+// The fixed form writes the next item, on the same page, and reads what the kernel only reads.
+CASE(an_input_is_written_early) {
+    volatile int *values = managed<int>(count);
+    sum_up<<<1, 8>>>((int *)values);
+    values[is_fixed ? 8 : 7] = values[0];
+    MUST(cudaDeviceSynchronize());
+}
+
+// A prefetch on the default stream orders two blocking streams, as any work there does.
+CASE(only_a_prefetch_orders_two_streams) {
+    int *values = managed<int>(count);
+    cudaStream_t one, two;
+    MUST(cudaStreamCreate(&one));
+    MUST(cudaStreamCreate(&two));
+    double_up<<<1, 8, 0, one>>>(values);
+    if (is_fixed)
+        MUST(cudaMemPrefetchAsync(values, 32, {cudaMemLocationTypeDevice, 0}, 0, nullptr));
+    MUST(cudaMemsetAsync(values + 2048, 0, 4, two));
+    MUST(cudaStreamSynchronize(two));
+    *(volatile int *)values = 1;
+    MUST(cudaDeviceSynchronize());
+}
+
+CASE(a_fill_is_read_early) {
+    int *values = managed<int>(count);
+    MUST(cudaMemsetAsync(values, 1, 64, new_stream()));
+    read_after(values + 15);
+}
+
+CASE(a_download_is_read_early) {
+    int *pinned;
+    MUST(cudaMallocHost(&pinned, 64));
+    MUST(cudaMemcpyAsync(pinned, on_device<int>(16), 64, cudaMemcpyDeviceToHost));
+    read_after(pinned + 15);
+}
+
+CASE(one_byte_of_a_large_upload_is_changed) {
+    constexpr size_t bytes = 40 << 20;
+    char *pinned;
+    MUST(cudaMallocHost(&pinned, bytes));
+    MUST(cudaMemcpyAsync(on_device<char>(bytes), pinned, bytes, cudaMemcpyHostToDevice));
+    if (is_fixed)
+        MUST(cudaDeviceSynchronize());
+    ((volatile char *)pinned)[bytes / 3] = 1;
+    MUST(cudaDeviceSynchronize());
+}
