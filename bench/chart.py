@@ -15,6 +15,7 @@ from xml.sax.saxutils import escape
 STYLES = {
     "towpath": ("Towpath", "#0b62c4", "M-5 0a5 5 0 1 0 10 0a5 5 0 1 0-10 0"),
     "torch": ("PyTorch", "#d55e00", "M-3.5-3.5h7v7h-7z"),
+    "torch.compile": ("torch.compile", "#8a6d00", "M-4-4.5h8l-4 8z"),
     "cupy": ("CuPy", "#009e73", "M0-4.5l4.5 8h-9z"),
     "jax": ("JAX", "#b0569a", "M0-5l5 5-5 5-5-5z"),
     "numpy": ("NumPy", "#6b6b6b", "M-3.5-3.5h7v7h-7z"),

@@ -28,7 +28,7 @@ CPU_SETTINGS = {"TOWPATH_BACKEND": "cpu", "TOWPATH_THREADS": "1"}
 CASE_SUITES = ("layouts", "layouts-1m", "layouts-16m", "pageable-layouts")
 
 PEERS = {
-    "layouts": ("torch", "cupy", "jax"),
+    "layouts": ("torch", "torch.compile", "cupy", "jax"),
     "layouts-1m": ("torch", "cupy"),
     "layouts-16m": ("torch", "cupy"),
     "indexed": ("torch", "cupy"),

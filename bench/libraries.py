@@ -182,6 +182,25 @@ class Torch(Library):
         return [lambda: dst.copy_(self.torch.index_select(table, 0, order, out=packed))]
 
 
+class CompiledTorch(Torch):
+    """Each copy as a function of its own, compiled for its one shape."""
+
+    def compiled_copy(self, case: Case, whole: Any, dense: Any, change: Callable[[Any], Any] = lambda x: x) -> Action:
+        slices, flips = case.without_reversals()
+
+        def copy(whole: Any, dense: Any) -> None:
+            view = whole[slices].permute(case.axes)
+            dst, src = (view, dense) if case.view_is_destination else (dense, view)
+            dst.copy_(change(src.flip(flips) if flips else src))
+
+        self.torch.compiler.reset()
+        compiled = self.torch.compile(copy, dynamic=False)
+        return lambda: compiled(whole, dense)
+
+    def layout(self, case: Case) -> list[Action]:
+        return [self.compiled_copy(case, self.arenas.whole(case).detach(), self.arenas.dense(case).detach())]
+
+
 class Jax(Library):
     def __init__(self, platform: str = "gpu") -> None:
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -224,4 +243,10 @@ class Jax(Library):
         return [lambda: sliced.__setitem__(..., self.jax.device_get(fresh(dense)))]
 
 
-LIBRARIES: dict[str, Callable[[], Library]] = {"torch": Torch, "cupy": CuPy, "jax": Jax, "numpy": NumPy}
+LIBRARIES: dict[str, Callable[[], Library]] = {
+    "torch": Torch,
+    "torch.compile": CompiledTorch,
+    "cupy": CuPy,
+    "jax": Jax,
+    "numpy": NumPy,
+}

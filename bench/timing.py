@@ -2,7 +2,8 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 SAMPLE_SECONDS = 3e-3
 MAX_BURST = 1000
@@ -28,3 +29,20 @@ def time_action(action: Callable[[], object], wait: Callable[[], object], compil
         return min(warm_up, seconds)
     burst = min(int(SAMPLE_SECONDS / seconds) + 1, MAX_BURST)
     return statistics.median(sample(burst) for _ in range(3 if seconds > LONG_CALL_SECONDS else SAMPLES))
+
+
+class Target(NamedTuple):
+    what: str
+    figure: float
+    limit: float
+    is_upper: bool = False  # the figure must stay below the limit
+
+
+def print_targets(rows: Iterable[tuple[str, float, float, bool]]) -> bool:
+    """Prints each figure beside its target as it comes, and gives whether all were met."""
+    all_met = True
+    for what, figure, limit, is_upper in rows:
+        met = figure <= limit if is_upper else figure >= limit
+        print(f"{what}: {figure:.2f}, which {'meets' if met else 'misses'} {limit}", flush=True)
+        all_met &= met
+    return all_met

@@ -1,24 +1,14 @@
 # The examples, built and run as tests. One that cannot be built here shows as a skipped test.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-# towpath_cuda_example(NAME SOURCE...). It calls nvcc directly: enabling CUDA as a language would add seconds
-# to every configuration.
-find_program(TOWPATH_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES bin)
+# towpath_cuda_example(NAME SOURCE...)
 function(towpath_cuda_example name)
-    if(TOWPATH_SANITIZE)
-        return()
-    elseif(NOT TOWPATH_NVCC)
-        towpath_skipped_test(example.${name} "nvcc was not found")
-        return()
+    towpath_cuda_program(${name} example.${name} ${ARGN})
+    if(TARGET cuda_${name})
+        set(program ${CMAKE_CURRENT_BINARY_DIR}/${name})
+        towpath_test(example.${name}.sim sim cuda towpath_cli sim --devices 3 --seeds 2 --check -- ${program})
+        towpath_gpu_test(example.${name}.gpu ${program})
     endif()
-    set(program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name})
-    file(GLOB headers *.h)
-    add_custom_command(OUTPUT ${program} DEPENDS ${ARGN} ${headers} towpath
-                       COMMAND ${TOWPATH_NVCC} -arch=sm_75 -I${PROJECT_SOURCE_DIR}/include -o ${program} ${ARGN}
-                               -L$<TARGET_FILE_DIR:towpath> -ltowpath -Xlinker -rpath=$<TARGET_FILE_DIR:towpath>
-                       WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} VERBATIM)
-    add_custom_target(example_${name} ALL DEPENDS ${program})
-    towpath_gpu_test(example.${name}.gpu ${program})
 endfunction()
 
 find_package(PNG 1.6 QUIET)

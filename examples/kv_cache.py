@@ -21,47 +21,58 @@ Wait = Callable[[], object]
 
 
 class Cache:
-    """The model wants each layer's pages together, and the host each page's layers."""
+    """The model has a tensor for each layer, and the host keeps each page's layers together."""
 
     def __init__(self, layers: int, pages: int) -> None:
-        self.on_device = torch.randn(layers, 2, pages, *PAGE_SHAPE, dtype=torch.bfloat16, device=DEVICE)
+        self.layers = [torch.randn(2, pages, *PAGE_SHAPE, dtype=torch.bfloat16, device=DEVICE) for _ in range(layers)]
         self.on_host = torch.zeros(pages, layers, 2, *PAGE_SHAPE, dtype=torch.bfloat16, pin_memory=ON_GPU)
-        self.by_page = self.on_device.movedim(2, 0)
+        pairs = [(self.on_host[:, k], layer.movedim(1, 0)) for k, layer in enumerate(self.layers)]
+        # `disjoint` says that moves in flight never share a page, so an offload and a restore may run at once.
+        first = {0: [0]}
+        self.down = towpath.prepare(pairs, dst_index=first, src_index=first, disjoint=True)
+        self.up = towpath.prepare([pair[::-1] for pair in pairs], dst_index=first, src_index=first, disjoint=True)
 
-    # Each starts after the model's work so far, and holds back neither the model nor the host. `disjoint` says that
-    # moves in flight never share a page, so an offload and a restore may run at once.
+    # Each starts after the model's work so far, and holds back neither the model nor the host.
 
     def offload(self, pages: list[int], slots: list[int]) -> Wait:
-        return towpath.copy(
-            self.on_host, self.by_page, dst_index={0: slots}, src_index={0: pages}, non_blocking=True, disjoint=True
-        ).wait
+        return self.down.run(dst_index={0: slots}, src_index={0: pages}, non_blocking=True).wait
 
     def restore(self, pages: list[int], slots: list[int]) -> Wait:
-        return towpath.copy(
-            self.by_page, self.on_host, dst_index={0: pages}, src_index={0: slots}, non_blocking=True, disjoint=True
-        ).wait
+        return self.up.run(dst_index={0: pages}, src_index={0: slots}, non_blocking=True).wait
 
 
 class PlainCache(Cache):
-    """The same in PyTorch alone, on a side stream."""
+    """The same in PyTorch alone, on a side stream: the device gathers the pages, and each is then one copy."""
 
     def __init__(self, layers: int, pages: int) -> None:
         super().__init__(layers, pages)
         self.stream = torch.cuda.Stream()
 
-    def _move(self, pairs: list[tuple[torch.Tensor, torch.Tensor]]) -> Wait:
+    def _start(self, pages: list[int]) -> tuple[torch.Tensor, torch.Tensor]:
+        chosen = torch.tensor(pages).pin_memory().to(DEVICE, non_blocking=True)
+        return chosen, torch.empty((len(pages), *self.on_host.shape[1:]), dtype=torch.bfloat16, device=DEVICE)
+
+    def offload(self, pages: list[int], slots: list[int]) -> Wait:
         self.stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self.stream):
-            for dst, src in pairs:
-                dst.copy_(src, non_blocking=True)
+            chosen, staging = self._start(pages)
+            for k, layer in enumerate(self.layers):
+                staging[:, k] = layer[:, chosen].movedim(1, 0)
+            for slot, page in zip(slots, staging, strict=True):
+                self.on_host[slot].copy_(page, non_blocking=True)
         wait: Wait = self.stream.record_event().synchronize
         return wait
 
-    def offload(self, pages: list[int], slots: list[int]) -> Wait:
-        return self._move([(self.on_host[s], self.by_page[p]) for p, s in zip(pages, slots, strict=True)])
-
     def restore(self, pages: list[int], slots: list[int]) -> Wait:
-        return self._move([(self.by_page[p], self.on_host[s]) for p, s in zip(pages, slots, strict=True)])
+        self.stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self.stream):
+            chosen, staging = self._start(pages)
+            for slot, page in zip(slots, staging, strict=True):
+                page.copy_(self.on_host[slot], non_blocking=True)
+            for k, layer in enumerate(self.layers):
+                layer[:, chosen] = staging[:, k].movedim(0, 1)
+        wait: Wait = self.stream.record_event().synchronize
+        return wait
 
 
 def make_model(layers: int, width: int) -> Callable[[], object]:
@@ -80,12 +91,13 @@ def make_model(layers: int, width: int) -> Callable[[], object]:
 
 def check(cache: Cache, pages: list[int], slots: list[int], model: Callable[[], object]) -> None:
     model()
-    cache.on_device.neg_()  # the offload must see this, though it has only been queued
-    expected = cache.on_device.clone()
+    # The offload must see this, though it has only been queued.
+    expected = [layer.neg_().clone() for layer in cache.layers]
     cache.offload(pages, slots)()
-    cache.by_page[pages] = 0
+    for layer in cache.layers:
+        layer[:, pages] = 0
     cache.restore(pages, slots)()
-    if not torch.equal(cache.on_device, expected):
+    if not all(map(torch.equal, cache.layers, expected)):
         raise SystemExit("the pages came back changed")
 
 

@@ -12,14 +12,8 @@ towpath_test(example.stencil.narrow cpu cpu ${CMAKE_COMMAND} -E env TOWPATH_SPLI
 towpath_test(example.stencil.sim sim cuda towpath_cli sim --devices 4 -- ${program})
 towpath_test(example.stencil.staged.sim sim cuda towpath_cli sim --devices 3 --peers none -- ${program})
 
-cmake_path(GET TOWPATH_NVCC PARENT_PATH nvcc_folder)
-find_library(TOWPATH_LIBCUDA cuda HINTS ${nvcc_folder}/.. PATH_SUFFIXES lib64/stubs lib/stubs)
-if(TOWPATH_NVCC AND NOT TOWPATH_LIBCUDA)
-    towpath_skipped_test(example.stencil_cuda "libcuda.so was not found, nor the toolkit's stub of it")
-else()
-    towpath_cuda_example(stencil_cuda multi_gpu.c grid.c kernel_cuda.cu ${TOWPATH_LIBCUDA})
-endif()
-if(TARGET example_stencil_cuda)
+towpath_cuda_example(stencil_cuda multi_gpu.c grid.c kernel_cuda.cu)
+if(TARGET cuda_stencil_cuda)
     towpath_gpu_test(example.stencil_cuda.split.gpu ${CMAKE_COMMAND} -E env TOWPATH_SPLIT_DEVICE=2
                      ${CMAKE_CURRENT_BINARY_DIR}/stencil_cuda)
 endif()
