@@ -88,6 +88,20 @@ tow_status tow__index_report_start(tow__copy_call *call, tow_runtime *runtime,
     return TOW_OK;
 }
 
+/* What was queued before a failure may still write the record. An interrupted call must not wait for that, so
+ * its operation takes the report over. */
+static tow_status finish_after_failure(tow__copy_call *call, tow__index_report *report, tow_status status) {
+    tow__error error;
+    tow__error_save(&error, status);
+    if (status != TOW_ERROR_INTERRUPTED ||
+        tow__operation_attach(&call->operation, &report->deferred_error) != TOW_OK) {
+        for (int attempts = 2; attempts > 0 && tow__copy_call_wait(call) != TOW_OK;)
+            attempts--;
+        drop(&report->deferred_error);
+    }
+    return tow__error_restore(&error);
+}
+
 tow_status tow__index_report_finish(tow__copy_call *call, tow__index_report *report, tow_status status) {
     char message[TOW_TEXT_BYTES];
     if (!report) {
@@ -95,14 +109,11 @@ tow_status tow__index_report_finish(tow__copy_call *call, tow__index_report *rep
         call->pending |= call->fault != NULL;
         return status;
     }
-    if (status != TOW_OK && call->pending) {
-        /* What was queued before the failure may still write the record. */
-        tow__error error;
-        tow__error_save(&error, status);
-        for (int attempts = 2; attempts > 0 && tow__copy_call_wait(call) != TOW_OK;)
-            attempts--;
-        tow__error_restore(&error);
-    }
+    /* A batch may have queued other copies after the last one that it delivered. */
+    if (status == TOW_OK && call->pending)
+        status = tow__copy_call_wait(call);
+    if (status != TOW_OK && call->pending && call->operation.stream)
+        return finish_after_failure(call, report, status);
     if (status == TOW_OK && check(&report->deferred_error, message) != TOW_OK)
         status = tow__fail(TOW_ERROR_INDEX, "%s", message);
     drop(&report->deferred_error);

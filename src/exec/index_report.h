@@ -21,8 +21,8 @@ tow_status tow__index_report_start(tow__copy_call *call, tow_runtime *runtime,
                                    const tow__index_limits *limits, bool deferred,
                                    tow__index_report **out_report);
 
-/* Ends a report, which may be null, whose work is complete unless `status` is an error. Returns that error,
- * else TOW_ERROR_INDEX if an index was bad. */
+/* Ends a report, which may be null. Returns `status` if that is an error. Otherwise it waits for the call's
+ * work, and returns TOW_ERROR_INDEX if an index was bad. */
 tow_status tow__index_report_finish(tow__copy_call *call, tow__index_report *report, tow_status status);
 
 #endif

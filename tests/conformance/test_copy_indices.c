@@ -71,6 +71,21 @@ static void a_bad_device_index_is_reported_once(scene *in) {
     tow_buffer_free(host.buffer);
 }
 
+/* Index 7 is good for the download, and bad for the pair that is queued after it. */
+static void a_batch_that_delivers_reports_every_pair(scene *in) {
+    static const int32_t values[ROWS] = {[3] = 7};
+    uint8_t got[SCENE_BYTES];
+    tow_view host = scene_wrap(in->runtime, got, NULL), positions = positions_in(in, &in->c, values, ROWS);
+    tow_view to[] = {rows_of(&host), rows_of(&in->a)}, from[] = {rows_of(&in->b), rows_of(&in->b)};
+    from[1].shape[0] = 7;
+    tow_index index = {0, &positions};
+    tow_copy_options options = {.size = sizeof options, .src_index = &index, .src_index_count = 1};
+    tow_copy_pair pairs[] = {{&to[0], &from[0]}, {&to[1], &from[1]}};
+    CHECK_ERROR(tow_copy_many(pairs, 2, in->first, &options), TOW_ERROR_INDEX, "index 7 at position 3");
+    CHECK_OK(tow_stream_synchronize(in->first));
+    tow_buffer_free(host.buffer);
+}
+
 static void a_report_counts_from_the_first_chunk(void) {
     tow_runtime *runtime;
     static uint8_t table[64][256], got[1000][256];
@@ -176,6 +191,7 @@ int main(void) {
     test_backend();
     SCENE_RUN(a_bad_host_index_moves_nothing);
     SCENE_RUN(a_bad_device_index_is_reported_once);
+    SCENE_RUN(a_batch_that_delivers_reports_every_pair);
     SCENE_RUN(indices_are_tracked);
     SCENE_RUN(a_recycled_block_is_not_cleared_under_its_last_use);
     SCENE_RUN(repeated_destinations_tear_no_item);

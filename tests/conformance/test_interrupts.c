@@ -25,6 +25,23 @@ static void each_wait_ends_when_the_check_says_so(scene *in) {
     CHECK_HOLDS(&in->a, 5);
 }
 
+/* The copy has queued work by then, which could still report a bad index. */
+static void a_download_with_device_indices_ends_too(scene *in) {
+    int calls = 0;
+    uint8_t got[SCENE_BYTES];
+    tow_view host = scene_wrap(in->runtime, got, NULL);
+    tow_view positions = {.buffer = in->c.buffer, .item_size = 4, .rank = 1, .shape = {SCENE_BYTES}};
+    tow_index index = {0, &positions};
+    tow_copy_options options = {.size = sizeof options, .src_index = &index, .src_index_count = 1};
+    CHECK_OK(tow_copy(&host, &in->a, in->first, &options));
+    gate *closed = gate_close(in->first);
+    tow_set_interrupt_check(give_up, &calls);
+    CHECK_ERROR(tow_copy(&host, &in->a, in->first, &options), TOW_ERROR_INTERRUPTED, "");
+    gate_open(closed);
+    CHECK_OK(tow_stream_synchronize(in->first));
+    tow_buffer_free(host.buffer);
+}
+
 static void a_wait_that_is_not_given_up_lasts(scene *in) {
     int calls = 0;
     gate *closed = gate_close(in->first);
@@ -40,6 +57,7 @@ static void a_wait_that_is_not_given_up_lasts(scene *in) {
 int main(void) {
     test_backend();
     SCENE_RUN(each_wait_ends_when_the_check_says_so);
+    SCENE_RUN(a_download_with_device_indices_ends_too);
     SCENE_RUN(a_wait_that_is_not_given_up_lasts);
     return 0;
 }
