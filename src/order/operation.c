@@ -262,20 +262,35 @@ tow_status tow__operation_attach_again(tow__operation *operation, tow__deferred_
     return TOW_OK;
 }
 
-tow_status tow__operation_attach(tow__operation *operation, tow__deferred_error *deferred_error) {
-    atomic_init(&deferred_error->references, 0);
-    deferred_error->ledger = NULL;
-    tow__region_from_range(&deferred_error->region, 0, 0);
-    for (size_t i = 0; i < operation->claim_count && !deferred_error->ledger; i++) {
+/* Lists the first `most` claims that the stream writes, and returns the number of them all. */
+static size_t find_subjects(const tow__operation *operation, tow__subject *out_subjects, size_t most) {
+    size_t count = 0;
+    for (size_t i = 0; i < operation->claim_count; i++) {
         const tow__claim *claim = &operation->claims[i];
         tow__ledger *ledger = tow__ledger_lock(claim->ledger);
-        if ((claim->entry->kind & TOW__KIND_WRITE) && claim->entry->mark.timeline) {
-            deferred_error->ledger = claim->tracker->ledger;
-            deferred_error->region = claim->entry->region;
-        }
+        bool is_written = (claim->entry->kind & TOW__KIND_WRITE) && claim->entry->mark.timeline;
+        if (is_written && count < most)
+            out_subjects[count] = (tow__subject){claim->tracker->ledger, claim->entry->region};
+        count += is_written;
         tow__ledger_unlock(ledger);
     }
-    return tow__operation_attach_again(operation, deferred_error);
+    return count;
+}
+
+tow_status tow__operation_attach(tow__operation *operation, tow__deferred_error *deferred_error) {
+    atomic_init(&deferred_error->references, 0);
+    size_t count = deferred_error->subject_count = find_subjects(operation, &deferred_error->only, 1);
+    deferred_error->subjects = &deferred_error->only;
+    if (count > 1) {
+        deferred_error->subjects = tow__heap_allocate(count, sizeof *deferred_error->subjects);
+        if (!deferred_error->subjects)
+            return TOW_ERROR_OUT_OF_MEMORY;
+        find_subjects(operation, deferred_error->subjects, count);
+    }
+    tow_status status = tow__operation_attach_again(operation, deferred_error);
+    if (status != TOW_OK && count > 1)
+        tow__heap_free(deferred_error->subjects);
+    return status;
 }
 
 static void submit_reports(tow__report *latest_first, tow__mark mark) {
@@ -292,9 +307,9 @@ static void submit_reports(tow__report *latest_first, tow__mark mark) {
             continue;
         }
         report->mark = mark;
-        if (report->deferred_error->ledger) {
-            tow__ledger *ledger = tow__ledger_lock(report->deferred_error->ledger);
-            tow__report_list_add(&ledger->reports, report);
+        for (size_t i = 0; i < report->deferred_error->subject_count; i++) {
+            tow__ledger *ledger = tow__ledger_lock(report->deferred_error->subjects[i].ledger);
+            tow__report_list_add(&ledger->reports, &report->listings[i]);
             ledger->has_reports = true;
             tow__ledger_unlock(ledger);
         }

@@ -40,6 +40,12 @@ enum {
     TOW__BEGIN_AFTER_ALL = 1 << 5, /* wait for the earlier uses that do not conflict as well */
 };
 
+/* Private: bytes that a deferred error is about. */
+typedef struct tow__subject {
+    tow__ledger *ledger;
+    tow__region region;
+} tow__subject;
+
 /* An error that can be told only once work is complete, such as a bad index on a device. Embed it in your own
  * state. */
 typedef struct tow__deferred_error {
@@ -52,8 +58,9 @@ typedef struct tow__deferred_error {
 
     /* The rest is private to src/order/. */
     atomic_uint references;
-    tow__ledger *ledger; /* of the bytes that it is about; null if none */
-    tow__region region;
+    size_t subject_count;
+    tow__subject *subjects;
+    tow__subject only; /* holds the subject if there is just one */
 } tow__deferred_error;
 
 /* Private: one entry of a ledger that an operation holds open. */
@@ -95,9 +102,9 @@ tow_status tow__operation_begin(tow__operation *operation, const tow__use *uses,
                                 uint32_t flags);
 
 /* Has `deferred_error` checked when the operation's work is complete; attach it before queueing that work. A
- * failure is reported once, by the next host wait for the stream, for a ticket, or for the first use that the
- * stream writes. Only for an operation on a stream. On failure `drop` does not run; otherwise it does, even
- * if the operation is abandoned. */
+ * failure is reported once, by the next host wait for the stream, for a ticket, or for any bytes that the
+ * stream writes in this operation. Only for an operation on a stream. On failure `drop` does not run;
+ * otherwise it does, even if the operation is abandoned. */
 tow_status tow__operation_attach(tow__operation *operation, tow__deferred_error *deferred_error);
 
 /* Records one mark for all the uses, and ends the operation even if it fails: the bytes then stay unusable

@@ -5,19 +5,25 @@
 #include "order/timeline.h"
 
 void tow__deferred_error_release(tow__deferred_error *deferred_error) {
-    if (atomic_fetch_sub_explicit(&deferred_error->references, 1, memory_order_acq_rel) == 1)
-        deferred_error->drop(deferred_error);
+    if (atomic_fetch_sub_explicit(&deferred_error->references, 1, memory_order_acq_rel) != 1)
+        return;
+    if (deferred_error->subjects != &deferred_error->only)
+        tow__heap_free(deferred_error->subjects);
+    deferred_error->drop(deferred_error);
 }
 
 tow_status tow__report_create(tow__deferred_error *deferred_error, tow__report **out_report) {
-    tow__report *report = tow__heap_allocate(1, sizeof *report);
+    tow__report *report =
+        tow__heap_allocate(1, sizeof *report + deferred_error->subject_count * sizeof *report->listings);
     if (!report)
         return TOW_ERROR_OUT_OF_MEMORY;
     atomic_init(&report->references, 1);
     atomic_init(&report->state, TOW__REPORT_PENDING);
     atomic_fetch_add_explicit(&deferred_error->references, 1, memory_order_relaxed);
     report->deferred_error = deferred_error;
-    report->region = deferred_error->region;
+    for (size_t i = 0; i < deferred_error->subject_count; i++)
+        report->listings[i] =
+            (tow__report_listing){.report = report, .region = deferred_error->subjects[i].region};
     *out_report = report;
     return TOW_OK;
 }

@@ -1,5 +1,5 @@
-/* A report is the outcome of one check for a deferred error. Its timeline and the ledger of the bytes that it
- * is about both list it, so it outlives its mark, and whichever is asked first gives it. */
+/* A report is the outcome of one check for a deferred error. Its timeline and the ledgers of the bytes that
+ * it is about all list it, so it outlives its mark, and whichever is asked first gives it. */
 #ifndef TOW_ORDER_REPORT_H
 #define TOW_ORDER_REPORT_H
 
@@ -15,16 +15,22 @@ enum {
     TOW__REPORT_SPENT, /* clean, taken, or never to be checked */
 };
 
+/* A report's place in the list of one ledger. */
+typedef struct tow__report_listing {
+    struct tow__report *report;
+    tow__region region;
+    tow__link in_ledger;
+} tow__report_listing;
+
 typedef struct tow__report {
     atomic_uint references;
     atomic_int state;
     tow__deferred_error *deferred_error; /* until it has been checked */
     tow__mark mark;
-    tow__region region;
     struct tow__report *next; /* in its operation, then in its timeline */
-    tow__link in_ledger;
     tow_status status;
     char message[TOW_TEXT_BYTES];
+    tow__report_listing listings[]; /* one for each subject of the deferred error */
 } tow__report;
 
 /* The reports about one ledger's bytes, oldest first. Under that ledger's lock. */
@@ -52,8 +58,8 @@ void tow__reports_discard(tow__timeline *timeline);
 /* Whether a failure still waits to be taken. */
 bool tow__reports_are_due(tow__timeline *timeline);
 
-/* Adds a reference. */
-void tow__report_list_add(tow__report_list *list, tow__report *report);
+/* Adds a reference to the listing's report. */
+void tow__report_list_add(tow__report_list *list, tow__report_listing *listing);
 
 /* Moves all of `from` to `list`. */
 void tow__report_list_join(tow__report_list *list, tow__report_list *from);

@@ -71,6 +71,14 @@ static void a_bad_device_index_is_reported_once(scene *in) {
     tow_buffer_free(host.buffer);
 }
 
+static tow_status gather_two(const tow_view *first, const tow_view *second, const tow_view *src,
+                             const tow_view *positions, tow_stream *stream) {
+    tow_view to[] = {rows_of(first), rows_of(second)}, from = rows_of(src);
+    tow_index index = {0, positions};
+    tow_copy_options options = {.size = sizeof options, .src_index = &index, .src_index_count = 1};
+    return tow_copy_many((tow_copy_pair[]){{&to[0], &from}, {&to[1], &from}}, 2, stream, &options);
+}
+
 /* Index 7 is good for the download, and bad for the pair that is queued after it. */
 static void a_batch_that_delivers_reports_every_pair(scene *in) {
     static const int32_t values[ROWS] = {[3] = 7};
@@ -84,6 +92,19 @@ static void a_batch_that_delivers_reports_every_pair(scene *in) {
     CHECK_ERROR(tow_copy_many(pairs, 2, in->first, &options), TOW_ERROR_INDEX, "index 7 at position 3");
     CHECK_OK(tow_stream_synchronize(in->first));
     tow_buffer_free(host.buffer);
+}
+
+static void each_destination_of_a_batch_reports(scene *in) {
+    uint8_t got;
+    tow_view positions = positions_in(in, &in->c, one_bad, ROWS);
+    const tow_view *written[] = {&in->a, &in->pinned};
+    for (int i = 0; i < 2; i++) {
+        CHECK_OK(gather_two(written[0], written[1], &in->b, &positions, in->first));
+        CHECK_ERROR(tow_memcpy(in->runtime, &got, tow_view_address(written[i]), 1, 0), TOW_ERROR_INDEX,
+                    report);
+        CHECK_OK(tow_memcpy(in->runtime, &got, tow_view_address(written[1 - i]), 1, 0));
+        CHECK_OK(tow_stream_synchronize(in->first));
+    }
 }
 
 static void a_report_counts_from_the_first_chunk(void) {
@@ -192,6 +213,7 @@ int main(void) {
     SCENE_RUN(a_bad_host_index_moves_nothing);
     SCENE_RUN(a_bad_device_index_is_reported_once);
     SCENE_RUN(a_batch_that_delivers_reports_every_pair);
+    SCENE_RUN(each_destination_of_a_batch_reports);
     SCENE_RUN(indices_are_tracked);
     SCENE_RUN(a_recycled_block_is_not_cleared_under_its_last_use);
     SCENE_RUN(repeated_destinations_tear_no_item);
