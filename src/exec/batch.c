@@ -65,8 +65,7 @@ static void add_member(tow__batch *batch, size_t pair, const tow__request *reque
            found->input_use_count * sizeof *request->uses);
     if (problem->may_fault)
         tow__index_limits_add(&batch->limits, dst, src);
-    tow_runtime *home =
-        request->facts.dst.site.runtime ? request->facts.dst.site.runtime : request->facts.src.site.runtime;
+    tow_runtime *home = tow__request_gpu_runtime(request);
     batch->home = home ? home : batch->home;
     found->fusable = tow__request_can_fuse(request, &batch->pairs[pair]) ? &batch->pairs[pair] : NULL;
     if (is_plain && is_uniform(dst->buffer) && is_uniform(src->buffer)) {

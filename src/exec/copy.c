@@ -44,14 +44,6 @@ static tow_status free_job(job *work, tow_status status) {
     return status;
 }
 
-/* The runtime whose pinned memory the devices of this copy reach. */
-static tow_runtime *home_runtime(const job *work) {
-    const tow__facts *facts = &work->request.facts;
-    if (facts->dst.site.runtime)
-        return facts->dst.site.runtime;
-    return facts->src.site.runtime ? facts->src.site.runtime : work->call.runtime;
-}
-
 static tow_status run_with_indices(job *work, bool delivers) {
     tow__copy_call *call = &work->call;
     tow__problem *problem = &work->request.problem;
@@ -61,7 +53,8 @@ static tow_status run_with_indices(job *work, bool delivers) {
     if (problem->may_fault) {
         tow__index_limits limits = {0};
         tow__index_limits_add(&limits, work->request.ends[TOW__DST], work->request.ends[TOW__SRC]);
-        TOW__TRY(tow__index_report_start(call, home_runtime(work), &limits,
+        tow_runtime *home = tow__request_gpu_runtime(&work->request);
+        TOW__TRY(tow__index_report_start(call, home ? home : call->runtime, &limits,
                                          call->operation.stream && !delivers, &report));
         tow__plan_do_without(call->lacking, problem, &work->plan, &status);
     }

@@ -373,3 +373,17 @@ tow_status tow__request_load_kernels(const tow__request *request) {
             TOW__TRY(tow__device_load_conversions(problem->arrays[i].site.device));
     return TOW_OK;
 }
+
+tow_runtime *tow__request_gpu_runtime(const tow__request *request) {
+    const tow__problem *problem = &request->problem;
+    for (int32_t i = TOW__DST; i <= TOW__SRC; i++)
+        if (problem->arrays[i].site.device)
+            return problem->arrays[i].site.runtime;
+    if (problem->setting.stream.device && !problem->setting.stream.device->host_addressable)
+        return problem->setting.stream.runtime;
+    /* Indices are combined where they are, even if both ends are the host's. */
+    for (int32_t i = FIRST_INDEX_ARRAY; i < problem->array_count; i++)
+        if (problem->arrays[i].site.device)
+            return problem->arrays[i].site.runtime;
+    return NULL;
+}

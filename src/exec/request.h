@@ -48,6 +48,9 @@ void tow__request_free(tow__request *request);
  */
 tow_status tow__request_load_kernels(const tow__request *request);
 
+/* A runtime whose pinned memory the copy's kernels reach, or null if it involves no GPU. */
+tow_runtime *tow__request_gpu_runtime(const tow__request *request);
+
 /* Checks the indices that are in host memory, once the host has waited for them. */
 tow_status tow__request_check_indices(const tow__request *request);
 

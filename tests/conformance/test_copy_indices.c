@@ -107,6 +107,25 @@ static void each_destination_of_a_batch_reports(scene *in) {
     }
 }
 
+/* Only the indices are on the GPU, and a kernel there combines them. */
+static void a_bad_index_is_reported_between_arrays_of_the_cpu(scene *in) {
+    static uint8_t table[ROWS][ROWS], got[ROWS];
+    tow_runtime *cpu = runtime_open((tow_runtime_options){.backend = TOW_BACKEND_CPU});
+    tow_view dst = {.item_size = 1, .rank = 1, .shape = {ROWS}, .strides = {1}};
+    tow_view src = {.item_size = 1, .rank = 2, .shape = {ROWS, ROWS}, .strides = {ROWS, 1}};
+    CHECK_OK(tow_buffer_wrap(cpu, got, sizeof got, NULL, &dst.buffer));
+    CHECK_OK(tow_buffer_wrap(cpu, table, sizeof table, NULL, &src.buffer));
+    tow_view positions = positions_in(in, &in->c, one_bad, ROWS);
+    tow_index indices[] = {{0, &positions}, {1, &positions}};
+    tow_copy_options options = {
+        .size = sizeof options, .flags = TOW_COPY_SRC_PAIRED, .src_index = indices, .src_index_count = 2};
+    CHECK_ERROR(tow_copy(&dst, &src, TOW_HOST, &options), TOW_ERROR_INDEX, report);
+    CHECK_ERROR(tow_copy_many(&(tow_copy_pair){&dst, &src}, 1, TOW_HOST, &options), TOW_ERROR_INDEX, report);
+    tow_buffer_free(dst.buffer);
+    tow_buffer_free(src.buffer);
+    CHECK_OK(tow_close(cpu));
+}
+
 static void a_report_counts_from_the_first_chunk(void) {
     tow_runtime *runtime;
     static uint8_t table[64][256], got[1000][256];
@@ -214,6 +233,7 @@ int main(void) {
     SCENE_RUN(a_bad_device_index_is_reported_once);
     SCENE_RUN(a_batch_that_delivers_reports_every_pair);
     SCENE_RUN(each_destination_of_a_batch_reports);
+    SCENE_RUN(a_bad_index_is_reported_between_arrays_of_the_cpu);
     SCENE_RUN(indices_are_tracked);
     SCENE_RUN(a_recycled_block_is_not_cleared_under_its_last_use);
     SCENE_RUN(repeated_destinations_tear_no_item);
