@@ -159,7 +159,8 @@ static void add_half(const tow__facts *facts, const tow__transfer *transfer, boo
 static tow_status through_host(const tow__facts *facts, const tow__transfer *transfer, const char *reason,
                                tow__route *route) {
     bool bare_dst = is_bare(&facts->dst), bare_src = is_bare(&facts->src);
-    if (facts->capturing && (bare_dst || bare_src))
+    /* Two ends in host memory come here only if the stream's device has no kernels. */
+    if (facts->capturing && (bare_dst || bare_src || (!is_device(&facts->dst) && !is_device(&facts->src))))
         return tow__fail(TOW_ERROR_CAPTURE, "this copy cannot be captured on a device with no kernels");
     tow__packing packing = {bare_dst || (!bare_src && is_device(&facts->src)), !bare_dst};
     int64_t minor_run = bare_dst || bare_src ? TOW__DRIVER_ROW_BYTES : TOW__CHUNK_MINOR_RUN_BYTES;

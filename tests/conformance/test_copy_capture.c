@@ -100,6 +100,19 @@ static void each_replay_reads_and_checks_its_indices(scene *in) {
     native_graph_destroy(graph);
 }
 
+/* The host would have to read the indices, which it cannot do at a replay. */
+static void indices_need_kernels(scene *in) {
+    tow_view dst = scene_part(&in->pinned, 8, 12), src = scene_part(&in->pinned, 16, 32);
+    tow_view positions = {.buffer = in->pinned.buffer, .item_size = 4, .rank = 1, .shape = {4}};
+    tow_index index = {0, &positions};
+    tow_copy_options gathers = {.size = sizeof gathers, .src_index = &index, .src_index_count = 1};
+    tow_copy_options scatters = {.size = sizeof scatters, .dst_index = &index, .dst_index_count = 1};
+    native_capture_begin(in->first);
+    CHECK_ERROR(tow_copy(&dst, &src, in->first, &gathers), TOW_ERROR_CAPTURE, "no kernels");
+    CHECK_ERROR(tow_fill(&dst, "\1", in->first, &scatters), TOW_ERROR_CAPTURE, "no kernels");
+    native_graph_destroy(native_capture_end(in->first));
+}
+
 int main(void) {
     if (native_platform_in_use() == NATIVE_GPU)
         native_split_device();
@@ -113,5 +126,7 @@ int main(void) {
     random_graphs(&staged, 64 << 10, 10);
     staged.staging_limit = 1 << 20;
     random_graphs(&staged, 2 << 20, 1);
+    setenv("TOWPATH_KERNELS", "0", 1);
+    SCENE_RUN(indices_need_kernels);
     return 0;
 }
