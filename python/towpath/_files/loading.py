@@ -63,6 +63,7 @@ def open_file(path: FilePath, *, direct: bool = True) -> Any:
         if not found:
             raise FileNotFoundError(f"{file} has neither {' nor '.join(_NAMES_IN_A_FOLDER)}")
         file = found[0]
+        pending.wait_for(file)  # it may be a link out of the folder
     if file.suffix.lower() == ".npy":
         return npy.read(file, direct)
     return Checkpoint(*(safetensors.read_index if file.suffix.lower() == ".json" else safetensors.read)(file, direct))

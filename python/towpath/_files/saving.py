@@ -65,7 +65,9 @@ def _old_shards(path: Path, stem: str) -> list[Path]:
     except (OSError, ValueError):
         return []
     pattern = re.escape(stem) + r"-\d{5}-of-\d{5}(\.[0-9a-f]{8})?\.safetensors"
-    return [path.parent / name for name in names if re.fullmatch(pattern, name)]
+    # They are removed later, when the working directory or a link may lead elsewhere.
+    folder = Path(os.path.realpath(path.parent))
+    return [folder / name for name in names if re.fullmatch(pattern, name)]
 
 
 def _start_shards(

@@ -5,6 +5,7 @@ import json
 import os
 import resource
 import threading
+import time
 from pathlib import Path
 
 import ml_dtypes
@@ -131,6 +132,26 @@ def test_shards_replace_older_ones_whole(tmp_path):
         assert_same({name: load_file(tmp_path / shard)[name] for name, shard in shards.items()}, model(seed))
         assert towpath.open(index).metadata["seed"] == str(seed)
     assert shards["bias"] == "model-00001-of-00003.safetensors"
+
+
+def test_a_pending_save_removes_only_its_own_old_shards(tmp_path, monkeypatch):
+    name, moved = "model.safetensors.index.json", threading.Event()
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+        towpath.save({"x": np.ones(9), "y": np.ones(9)}, tmp_path / folder / name, shard_bytes=1)
+    monkeypatch.chdir(tmp_path / "a")
+    ticket = towpath.save({"x": np.zeros(9)}, name, non_blocking=True, progress=lambda *_: moved.wait())
+    monkeypatch.chdir(tmp_path / "b")
+    moved.set()
+    ticket.wait()
+    assert [len(os.listdir(tmp_path / folder)) for folder in "ab"] == [2, 3]
+
+
+def test_a_folder_waits_for_the_save_that_its_link_leads_to(path):
+    (folder := path.parent / "linked").mkdir()
+    (folder / "model.safetensors").symlink_to(path)
+    towpath.save({"new": np.ones(9)}, path, non_blocking=True, progress=lambda *_: time.sleep(0.1))
+    assert list(towpath.open(folder)) == ["new"]
 
 
 @pytest.mark.filterwarnings("ignore:Stored array in format")
