@@ -53,8 +53,13 @@ bool tow__plan_do_without(tow_memory memory, tow__problem *problem, tow__plan *p
     else
         return false;
     tow__log(TOW__LOG_ROUTES, "route: choosing again: %s", tow__error_message());
+    tow__error shortage;
+    tow__error_save(&shortage, TOW_ERROR_OUT_OF_MEMORY);
     tow__plan_free(plan);
     *out_status = tow__plan_make(problem, plan);
+    /* The first plan could be captured, so the cause is the lack of memory. */
+    if (*out_status == TOW_ERROR_CAPTURE)
+        *out_status = tow__error_restore(&shortage);
     return true;
 }
 

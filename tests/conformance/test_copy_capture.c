@@ -100,6 +100,21 @@ static void each_replay_reads_and_checks_its_indices(scene *in) {
     native_graph_destroy(graph);
 }
 
+/* The plan that does without device memory cannot be captured, but that is not the caller's mistake. */
+static void a_lack_of_memory_is_named(scene *in) {
+    tow_view grid = {
+        .buffer = in->b.buffer, .item_size = 1, .rank = 2, .shape = {64, 64}, .strides = {64, 1}};
+    tow_view positions = {.buffer = in->c.buffer, .item_size = 4, .rank = 1, .shape = {SCENE_BYTES}};
+    tow_index indices[] = {{0, &positions}, {1, &positions}};
+    tow_copy_options options = {
+        .size = sizeof options, .flags = TOW_COPY_SRC_PAIRED, .src_index = indices, .src_index_count = 2};
+    CHECK_OK(tow_pool_set_limit(in->runtime, TOW_MEMORY_DEVICE, 0, 1));
+    native_capture_begin(in->first);
+    CHECK_ERROR(tow_copy(&in->a, &grid, in->first, &options), TOW_ERROR_OUT_OF_MEMORY, "its limit is 1");
+    native_graph_destroy(native_capture_end(in->first));
+    CHECK_OK(tow_pool_set_limit(in->runtime, TOW_MEMORY_DEVICE, 0, 0));
+}
+
 /* The host would have to read the indices, which it cannot do at a replay. */
 static void indices_need_kernels(scene *in) {
     tow_view dst = scene_part(&in->pinned, 8, 12), src = scene_part(&in->pinned, 16, 32);
@@ -120,6 +135,7 @@ int main(void) {
         test_skip("the CPU back end has no captures");
     SCENE_RUN(refusals_leave_the_capture_whole);
     SCENE_RUN(each_replay_reads_and_checks_its_indices);
+    SCENE_RUN(a_lack_of_memory_is_named);
     tow_runtime_options staged = {
         .size = sizeof staged, .peer_policy = TOW_PEERS_DISABLED, .staging_limit = 32768};
     random_graphs(NULL, 64 << 10, 12);
