@@ -16,9 +16,13 @@
  * source in reports. The engine finishes by itself at exit, and is off in a forked child. */
 bool check_start(const char *feed);
 
-/* For a feed whose pinned and managed memory are ordinary pages. The host's own accesses to them are then
- * watched unless the user has forbidden it, and not only when the user asks. */
-void check_watch_host(void);
+/* Watches the host's own accesses to pinned memory, unless the user has forbidden it. A feed whose managed
+ * memory is ordinary pages has that watched too. */
+void check_watch_host(bool watches_managed);
+
+/* For a feed that pays to see a kernel's accesses. check_wants_recording() may then say no, unless the user
+ * has forbidden it. */
+void check_allow_prediction(void);
 
 /* Tells of any driver call, before it runs. `name` must stay valid. One made between check_callback_begin()
  * and check_callback_end() on the same thread is an error. */
@@ -37,6 +41,9 @@ typedef enum check_stream_kind {
 /* A stream must be told before its first use. `handle` is only shown. Destroying orders nothing. */
 void check_stream_create(uint64_t id, check_stream_kind kind, uint64_t context, int device, uint64_t handle);
 void check_stream_destroy(uint64_t stream);
+
+/* Makes `green` a part of the context `whole`. Its streams then belong to both. */
+void check_context_nest(uint64_t green, uint64_t whole);
 
 typedef enum check_point_kind {
     CHECK_AT_STREAM,
@@ -113,11 +120,27 @@ enum {
     CHECK_UNOBSERVED = 16,
     /* A kernel whose reads may be told up to 15 bytes too long: an asynchronous copy can pad with zeros. */
     CHECK_PADDED_READS = 32,
-    /* A launch with no spans, of which check_launch_repeats() said so. */
-    CHECK_REPEAT = 64,
+    /* Its spans were not observed. They follow from its `launch`, or the feed gives them as its best guess.
+     */
+    CHECK_PREDICTED = 64,
     /* A kernel with instructions that could wait on a flag, whether or not this launch runs them. */
     CHECK_MAY_WAIT = 128,
+    /* A kernel that neither loops around its CHECK_POLL reads nor fences. A cache hint makes the same
+     * instructions, so a long run of them is taken for plain reads. */
+    CHECK_POLLS_ARE_HINTS = 256,
+    /* A kernel that may start before the previous kernel of its stream ends, and never waits for that one. */
+    CHECK_OVERLAPS = 512,
+    /* Predicted spans that come from tensor maps. Recording would not tell more about them. */
+    CHECK_THROUGH_MAPS = 1024,
 };
+
+typedef struct check_launch {
+    uint64_t kernel; /* a hash of its name, or 0 if the feed has not met it yet */
+    uint64_t shape;  /* a hash of its grid and blocks */
+    uint64_t threads;
+    const void *arguments; /* packed as the kernel gets them */
+    size_t bytes;
+} check_launch;
 
 typedef struct check_work {
     check_work_kind kind;
@@ -126,25 +149,16 @@ typedef struct check_work {
     const char *name; /* a kernel's symbol, or the driver call; copied */
     const check_span *spans;
     size_t span_count;
-    uint64_t series; /* from check_launch_repeats(), or 0 */
-    /* A kernel's packed arguments, or null. The managed memory that they lead to is watched until the kernel
-     * is complete. */
-    const void *arguments;
-    size_t argument_bytes;
+    const check_launch *launch; /* of a kernel, or null */
+    uint64_t captured_at; /* of a graph's copy or fill: check_now() when its addresses were last set, or 0 */
 } check_work;
 
-typedef struct check_launch {
-    uint64_t shape; /* a hash of the kernel and its grid */
-    const void *arguments;
-    size_t bytes;
-} check_launch;
+/* Whether a kernel that is about to be queued should have its accesses recorded. If not, the feed may issue
+ * it as CHECK_PREDICTED. The answer changes seldom, since a feed may need milliseconds to follow it. */
+bool check_wants_recording(uint64_t stream, const check_launch *launch);
 
-/* Whether an earlier launch can stand for this one, which is about to be queued. If it is not taken for a
- * repeat, its spans must come late. The series is 0 if no launch like it can be a repeat. */
-bool check_launch_repeats(uint64_t stream, const check_launch *launch, uint64_t *out_series);
-
-/* Whether the host knows all work to be complete. */
-bool check_is_idle(void);
+/* The present place in the order of issue. */
+uint64_t check_now(void);
 
 /* Queues work on a stream, and returns its number (0 if the engine is off). */
 uint64_t check_work_issue(const check_work *work);
@@ -180,6 +194,8 @@ typedef struct check_memory {
     uint64_t context;
     uint64_t pool;   /* 0: grants are not checked */
     uint64_t stream; /* 0 unless the allocation is stream-ordered */
+    /* Of a mapping: names the memory behind it, from its first byte on. Two with one name are aliases. */
+    uint64_t physical;
 } check_memory;
 
 void check_allocate(const check_memory *memory);
@@ -214,7 +230,7 @@ typedef enum check_gap {
     CHECK_GAP_REPEAT,
     CHECK_GAP_HOST,
     CHECK_GAP_EARLY_LAUNCH,
-    CHECK_GAP_ALIAS,
+    CHECK_GAP_CALL,
     CHECK_GAPS
 } check_gap;
 

@@ -11,11 +11,12 @@
 #define LOG_TRACE_VARIABLE "TOWPATH_CHECK_TRACE"
 #define LOG_HOST_ACCESS_VARIABLE "TOWPATH_CHECK_HOST_ACCESS" /* 1 if asked for, 0 if forbidden */
 #define LOG_EVERY_LAUNCH_VARIABLE "TOWPATH_CHECK_EVERY_LAUNCH"
+#define LOG_PREDICT_AFTER_VARIABLE "TOWPATH_CHECK_PREDICT_AFTER"
 /* Public: the path of libsanitizer-public.so. The command sets it if the user has not. */
 #define SANITIZER_LIBRARY_VARIABLE "TOWPATH_SANITIZER_LIBRARY"
 
 enum {
-    LOG_VERSION = 2,
+    LOG_VERSION = 3,
     LOG_MAX_FINDINGS = 4096,
     LOG_MAX_FRAMES = 128,
     LOG_MAX_STEPS = 1 << 20,
@@ -24,12 +25,14 @@ enum {
 typedef struct log_header {
     uint32_t version, process;
     uint64_t occurrences; /* of all findings. The pytest plugin reads this, at offset 8, after each test. */
+    uint64_t test; /* The plugin changes this, at offset 16, before each test, which is then recorded. */
     char feed[32], program[224];
     char trouble[512]; /* why the feed could not do its work, or empty */
     uint64_t driver_calls, operations, repeats, streams;
     uint64_t steps_left_out, findings_left_out;
     uint64_t gaps[CHECK_GAPS];
     uint64_t counts[LOG_MAX_FINDINGS]; /* how often each finding, in the order of their records, happened */
+    uint8_t is_withdrawn[LOG_MAX_FINDINGS]; /* a suspicion that a later finding has confirmed */
 } log_header;
 
 typedef enum log_record_type {
@@ -69,9 +72,12 @@ typedef struct log_stream {
     uint32_t native_stack, python_stack; /* where the program created it, if it did */
 } log_stream;
 
-/* Joins a work's flags: its thread runs no Python, so it was given the Python stack of the work before it. */
+/* These join a work's flags. */
 enum {
-    OPERATION_BORROWED_STACK = 1 << 16
+    /* Its thread runs no Python, so it was given the Python stack of the work before it. */
+    OPERATION_BORROWED_STACK = 1 << 16,
+    /* It was predicted, and may touch pinned or managed memory. */
+    OPERATION_REACHES_HOST = 1 << 17,
 };
 
 typedef struct log_operation {
@@ -95,13 +101,20 @@ typedef enum finding_kind {
     FINDING_KINDS
 } finding_kind;
 
-/* Anything but the first makes a finding a warning. */
+/* Anything but the first keeps a finding from being an error. */
 typedef enum finding_excuse {
     EXCUSE_NONE,
     EXCUSE_BLOCKING, /* a call between the two blocks in practice, but does not promise to */
     EXCUSE_GATE,     /* the host may have ordered them with a flag */
+    /* The rest make it a suspicion. */
+    EXCUSE_PREDICTED,  /* it rests on a launch that was not recorded */
+    EXCUSE_TENSOR_MAP, /* it rests on what a tensor map describes */
     EXCUSES
 } finding_excuse;
+
+static inline bool excuse_is_suspicion(uint32_t excuse) {
+    return excuse >= EXCUSE_PREDICTED;
+}
 
 typedef struct log_finding {
     uint32_t kind, excuse;

@@ -2,14 +2,14 @@
  * through which the Sanitizer library then tells of everything. */
 #include "check/driver/calls/call.h"
 #include "check/driver/modules.h"
+#include "check/driver/patching.h"
 #include "check/driver/recorder.h"
-#include "check/driver/twins.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const call_rule *rules[SANITIZER_CBID_DRIVER_API_SIZE];
+static const call_rule *rules[FIRST_UNKNOWN_CALL];
 static Sanitizer_SubscriberHandle subscriber;
 static bool is_forked;
 
@@ -19,10 +19,12 @@ static _Thread_local driver_call current;
 
 static void enter_call(Sanitizer_CallbackId id, const Sanitizer_CallbackData *data) {
     check_driver_call(data->functionName);
-    const call_rule *rule = id < SANITIZER_CBID_DRIVER_API_SIZE ? rules[id] : NULL;
+    const call_rule *rule = id < FIRST_UNKNOWN_CALL ? rules[id] : NULL;
+    call_count_if_unknown(id, data->functionName);
     if (depth++ || !rule)
         return;
-    twins_begin_call();
+    if (!(rule->flags & RULE_ONLY_WAITS))
+        patching_begin_call();
     current = (driver_call){.rule = rule,
                             .name = data->functionName,
                             .parameters = (void *)data->functionParams,
@@ -50,8 +52,8 @@ static void leave_call(const Sanitizer_CallbackData *data) {
     if (current.rule->after &&
         (current.result == CUDA_SUCCESS || (current.rule->flags & RULE_EVEN_IF_FAILED)))
         current.rule->after(&current);
-    /* A green context would take with it the twins of the one that it counts as. */
-    twins_end_call(current.context && current.context->handle == data->context ? current.context : NULL);
+    if (!(current.rule->flags & RULE_ONLY_WAITS))
+        patching_end_call();
     current.rule = NULL;
 }
 
@@ -128,8 +130,9 @@ __attribute__((visibility("default"))) int InitializeInjection(void);
 
 /* Always succeeds, so that the program runs even if it cannot be checked. */
 int InitializeInjection(void) {
-    static const call_rule *const tables[] = {copy_rules,   graph_rules, launch_rules,
-                                              memory_rules, order_rules, outline_rules};
+    static const call_rule *const tables[] = {copy_rules,    graph_rules,     host_function_rules,
+                                              launch_rules,  memory_rules,    order_rules,
+                                              outline_rules, unmodelled_rules};
     static const Sanitizer_CallbackDomain domains[] = {
         SANITIZER_CB_DOMAIN_RESOURCE, SANITIZER_CB_DOMAIN_LAUNCH, SANITIZER_CB_DOMAIN_GRAPHS};
     if (!check_start("driver") || !symbols_load())
@@ -141,9 +144,16 @@ int InitializeInjection(void) {
         return 1;
     for (size_t i = 0; i < sizeof domains / sizeof *domains; i++)
         REQUIRE(sanitizerEnableDomain, 1, subscriber, domains[i]);
-    for (Sanitizer_CallbackId id = 0; id < SANITIZER_CBID_DRIVER_API_SIZE; id++)
-        if (rules[id]) /* an older library does not know the later calls, and nor does its driver */
-            nvidia.sanitizerEnableCallback(1, subscriber, SANITIZER_CB_DOMAIN_DRIVER_API, id);
+    /* A library refuses the calls that it does not know. Those that only the library knows are counted. */
+    for (Sanitizer_CallbackId id = 0; id < 2 * FIRST_UNKNOWN_CALL; id++)
+        if ((id >= FIRST_UNKNOWN_CALL || rules[id]) &&
+            nvidia.sanitizerEnableCallback(1, subscriber, SANITIZER_CB_DOMAIN_DRIVER_API, id) !=
+                SANITIZER_SUCCESS &&
+            id >= FIRST_UNKNOWN_CALL)
+            break;
+    check_watch_host(false);
+    if (patching_may_change())
+        check_allow_prediction();
     check_driver_call("cuInit");
     pthread_atfork(NULL, NULL, stop_in_child);
     atexit(finish);

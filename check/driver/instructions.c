@@ -7,8 +7,6 @@
 enum {
     INSTRUCTION_BYTES = 16,
     ZERO_REGISTER = 255,
-    SYMBOL_IS_TEXTURE = 10, /* then a sampler */
-    SYMBOL_IS_SURFACE = 12,
     SYMBOL_IS_CUDA_OBJECT = 13,
     SYMBOL_IS_KERNEL = 0x10
 };
@@ -46,12 +44,47 @@ static bool may_carry_flag(const cubin *file, uint64_t low, uint64_t high) {
     }
 }
 
-static bool is_unpatchable(uint64_t low) {
+static unsigned traits_of(uint64_t low) {
     unsigned opcode = low & 0x1ff;
-    bool tensor_map = opcode >= 0x1b4 && opcode <= 0x1b6; /* UTMALDG, UTMASTG, UTMAREDG */
-    bool texture = opcode == 0x160 || opcode == 0x161 || opcode == 0x166 || opcode == 0x167; /* TEX, TLD */
-    bool surface = opcode >= 0x197 && opcode <= 0x19e;                                       /* SULD, SUST */
-    return tensor_map || texture || surface;
+    switch (opcode) {
+    case 0x02e: /* ACQBULK */
+        return CODE_AWAITS_PREVIOUS;
+    case 0x160: /* TEX */
+    case 0x161:
+    case 0x166: /* TLD */
+    case 0x167:
+        return CODE_USES_TEXTURES;
+    case 0x18f: /* CCTL, as after an acquiring load */
+    case 0x192: /* MEMBAR */
+        return CODE_MAY_POLL;
+    case 0x1ae: /* LDGSTS */
+        return CODE_COPIES_ASYNC;
+    case 0x1b4: /* UTMALDG */
+        return CODE_LOADS_BY_MAP;
+    case 0x1b5: /* UTMASTG */
+    case 0x1b6: /* UTMAREDG */
+        return CODE_STORES_BY_MAP;
+    default:
+        return opcode >= 0x197 && opcode <= 0x19e ? CODE_USES_TEXTURES : 0; /* SULD, SUST */
+    }
+}
+
+static bool is_load(uint64_t low) {
+    return (low & 0x1fe) == 0x180;
+}
+
+static bool has_device_scope(const cubin *file, uint64_t high) {
+    return (high >> 13 & 15) == (file->architecture < 80 ? 10 : 7);
+}
+
+/* Every function ends in a branch to itself, which is no loop of the program. */
+static bool may_jump_back(const cubin *file, uint64_t low, uint64_t high) {
+    unsigned opcode = low & 0x1ff;
+    uint64_t to_itself = file->architecture < 90 ? 0xfffffff000007947 : 0xfffffffc00fc7947;
+    if (opcode == 0x147) /* BRA, whose distance has its sign in bit 81 */
+        return (high >> 17 & 1) && low != to_itself;
+    return opcode >= 0x143 && opcode <= 0x150 && opcode != 0x145 && opcode != 0x146 && opcode != 0x148 &&
+           opcode != 0x14d; /* calls, jumps and returns, but not BSSY, YIELD, WARPSYNC and EXIT */
 }
 
 static bool read_section(const cubin *file, size_t index, Elf64_Shdr *section) {
@@ -64,13 +97,18 @@ static bool read_section(const cubin *file, size_t index, Elf64_Shdr *section) {
 
 static bool scan_function(const cubin *file, const char *code, size_t bytes, code_facts *facts) {
     size_t room = 0;
+    bool follows_strong_load = false;
     for (size_t offset = 0; offset + INSTRUCTION_BYTES <= bytes; offset += INSTRUCTION_BYTES) {
         uint64_t words[2];
         memcpy(words, code + offset, sizeof words);
-        facts->uses_tensor_map |= is_unpatchable(words[0]);
-        facts->has_async_copy |= (words[0] & 0x1ff) == 0x1ae; /* LDGSTS */
+        facts->traits |= traits_of(words[0]);
+        if (follows_strong_load && may_jump_back(file, words[0], words[1]))
+            facts->traits |= CODE_MAY_POLL;
         if (!may_carry_flag(file, words[0], words[1]))
             continue;
+        follows_strong_load |= is_load(words[0]);
+        if (is_load(words[0]) && (!facts->is_kernel || !has_device_scope(file, words[1])))
+            facts->traits |= CODE_MAY_POLL;
         if (facts->flag_count == room) {
             room = 2 * room + 8;
             uint32_t *larger = realloc(facts->flag_offsets, room * sizeof *larger);
@@ -93,7 +131,7 @@ static bool add_function(const cubin *file, const Elf64_Sym *symbol, const Elf64
         return true;
     code_facts facts = {.is_kernel = symbol->st_other & SYMBOL_IS_KERNEL};
     bool scanned = scan_function(file, file->image + code.sh_offset, code.sh_size, &facts);
-    if (scanned && !facts.flag_count && !facts.uses_tensor_map && !facts.has_async_copy)
+    if (scanned && !facts.flag_count && !facts.traits)
         return true;
     facts.name = strndup(file->image + names->sh_offset + symbol->st_name, names->sh_size - symbol->st_name);
     code_facts *larger =
@@ -122,48 +160,6 @@ static void add_variable(const cubin *file, const Elf64_Sym *symbol, const Elf64
         free(name);
 }
 
-static bool holds_any(const char *name, const char *const *parts) {
-    while (*parts && !strstr(name, *parts))
-        parts++;
-    return *parts;
-}
-
-static bool begins_with(const char *name, const char *start) {
-    return strncmp(name, start, strlen(start)) == 0;
-}
-
-/* Whether a mangled name's outermost namespace is NVIDIA's. The compiler may wrap it in one for the file. */
-static bool is_in_nvidia_namespace(const char *name) {
-    if (!begins_with(name, "_ZN"))
-        return false;
-    name += strlen("_ZN");
-    char *outermost;
-    size_t length = strtoul(name, &outermost, 10);
-    if (begins_with(outermost, "_INTERNAL_"))
-        name = outermost + strnlen(outermost, length);
-    return begins_with(name, "4cuda") || begins_with(name, "4cute") || begins_with(name, "6thrust");
-}
-
-static bool is_state(const cubin *file, const Elf64_Sym *symbol, const Elf64_Shdr *names) {
-    /* What the compiler and NVIDIA's headers add to a module: routines, fixed tables, and empty objects. */
-    static const char *const routines[] = {"$__internal", "__cuda_sm", NULL};
-    static const char *const tables[] = {
-        "$str", "__unnamed_", "__cudart_", "__cr_lgamma_table", "precalc_xorwow_", "mrg32k3aM", NULL};
-    int type = ELF64_ST_TYPE(symbol->st_info);
-    /* The program binds such a reference in its own copy alone. */
-    if (type >= SYMBOL_IS_TEXTURE && type <= SYMBOL_IS_SURFACE)
-        return true;
-    if (symbol->st_shndx == SHN_UNDEF)
-        return false;
-    const char *name = file->image + names->sh_offset + symbol->st_name;
-    if (symbol->st_name >= names->sh_size || !memchr(name, 0, names->sh_size - symbol->st_name))
-        return true;
-    if (type == STT_FUNC)
-        return !(symbol->st_other & SYMBOL_IS_KERNEL) && !holds_any(name, routines);
-    return (type == STT_OBJECT || type == SYMBOL_IS_CUDA_OBJECT) && symbol->st_size &&
-           !(symbol->st_size == 1 ? is_in_nvidia_namespace(name) : holds_any(name, tables));
-}
-
 bool instructions_read(const void *image, size_t bytes, module_facts *facts) {
     *facts = (module_facts){0};
     cubin file = {.image = image, .bytes = bytes};
@@ -183,7 +179,6 @@ bool instructions_read(const void *image, size_t bytes, module_facts *facts) {
         for (size_t k = 0; k < symbols.sh_size / sizeof(Elf64_Sym); k++) {
             Elf64_Sym symbol;
             memcpy(&symbol, file.image + symbols.sh_offset + k * sizeof symbol, sizeof symbol);
-            facts->has_state |= is_state(&file, &symbol, &names);
             add_variable(&file, &symbol, &names, facts);
             if (!add_function(&file, &symbol, &names, facts)) {
                 instructions_free(facts);

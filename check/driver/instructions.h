@@ -1,6 +1,7 @@
 /* Reads from a kernel's machine code what the Sanitizer API does not tell: which accesses are volatile or
- * atomic enough to carry a flag from one kernel to another, and whether it reaches memory by means that
- * cannot be patched. The encodings are those of compute capability 7.0 to 12.0. */
+ * atomic enough to carry a flag from one kernel to another, whether it waits for the previous kernel, and
+ * whether it reaches memory by means that cannot be patched. The encodings are those of compute
+ * capability 7.0 to 12.0. */
 #ifndef CHECK_DRIVER_INSTRUCTIONS_H
 #define CHECK_DRIVER_INSTRUCTIONS_H
 
@@ -10,11 +11,21 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum {
+    CODE_LOADS_BY_MAP = 1,
+    CODE_STORES_BY_MAP = 2,
+    CODE_USES_TEXTURES = 4, /* or surfaces */
+    CODE_COPIES_ASYNC = 8,
+    CODE_AWAITS_PREVIOUS = 16, /* as cudaGridDependencySynchronize() does */
+    /* It fences, or has a strong load that is volatile or may be in a loop. Otherwise its strong loads may be
+     * only the hint of __ldcg(). */
+    CODE_MAY_POLL = 32,
+};
+
 typedef struct code_facts {
     char *name;
-    bool is_kernel;       /* else a function that any kernel of the module may call */
-    bool uses_tensor_map; /* or a texture or surface */
-    bool has_async_copy;
+    bool is_kernel; /* else a function that any kernel of the module may call */
+    unsigned traits;
     uint32_t *flag_offsets;
     size_t flag_count;
 } code_facts;
@@ -23,7 +34,6 @@ typedef struct module_facts {
     code_facts *functions; /* only those with something to tell */
     size_t count;
     LIST(char *) variables; /* the names of those in global memory */
-    bool has_state;         /* a second copy would differ: in a variable, a texture or a function's address */
 } module_facts;
 
 /* Fills `facts` from a cubin; false, with no facts, if it is not one. */

@@ -1,8 +1,7 @@
 #include "check/driver/modules.h"
 
 #include "check/driver/embed.h"
-#include "check/driver/instructions.h"
-#include "check/driver/twins.h"
+#include "check/driver/patching.h"
 #include "check/events.h"
 #include "check/support/heap.h"
 #include "check/support/map.h"
@@ -11,13 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct kernel_state {
-    LIST(const code_facts *) flagged; /* its own code, and functions that it may call */
-    bool uses_tensor_map, has_async_copy;
-    Sanitizer_StreamHandle marked_on; /* a stream on which its marks are known to be in place */
-} kernel_state;
-
 typedef struct module_state {
+    CUmodule handle;
+    const gpu_context *context; /* null if its code cannot be read or patched */
     module_facts facts;
     number_map kernels; /* by handle */
     bool is_patched;
@@ -55,7 +50,8 @@ static bool patch(gpu_context *context, CUmodule module) {
 }
 
 static void free_kernel(void *kernel) {
-    free(((kernel_state *)kernel)->flagged.items);
+    free((void *)((known_kernel *)kernel)->flagged.items);
+    free(((known_kernel *)kernel)->layout);
     free(kernel);
 }
 
@@ -70,18 +66,56 @@ static void free_module(module_state *module) {
 void module_loaded(const Sanitizer_ResourceModuleData *loaded) {
     gpu_context *context = context_find(loaded->context);
     module_state *module = heap_zeroed(sizeof *module);
+    module->handle = loaded->module;
     /* Code that cannot be read may carry flags unnoticed, and to judge it would risk false alarms. */
-    module->is_patched = context && instructions_read(loaded->pCubin, loaded->cubinSize, &module->facts) &&
-                         patch(context, loaded->module);
-    if (module->is_patched && !module->facts.has_state)
-        twins_offer(context, loaded);
-    else
-        twins_withdraw(loaded->module); /* the driver reuses handles */
+    bool is_usable = context && instructions_read(loaded->pCubin, loaded->cubinSize, &module->facts);
+    bool is_steady = patching_try_call();
+    if (is_usable && is_steady && !context->is_unpatched)
+        is_usable = module->is_patched = patch(context, loaded->module);
+    module->context = is_usable ? context : NULL;
     if (module->facts.variables.count)
         LIST_PUSH(untold, loaded->module);
     pthread_mutex_lock(&lock);
     free_module(map_put(&modules, (uintptr_t)loaded->module, module));
     pthread_mutex_unlock(&lock);
+    if (is_steady)
+        patching_end_call();
+    else if (is_usable)
+        context->has_stragglers = true;
+}
+
+static void note_patched(CUmodule handle, bool is_patched) {
+    pthread_mutex_lock(&lock);
+    module_state *module = map_get(&modules, (uintptr_t)handle);
+    for (size_t i = 0; module && i < module->kernels.room; i++) {
+        known_kernel *kernel = module->kernels.entries[i].value;
+        if (kernel) {
+            kernel->is_patched = is_patched;
+            kernel->marked_on = NULL; /* The code may have moved. */
+        }
+    }
+    if (module)
+        module->is_patched = is_patched;
+    pthread_mutex_unlock(&lock);
+}
+
+void modules_set_patched(gpu_context *context, bool wants_patches) {
+    LIST(CUmodule) handles = {0};
+    context->has_stragglers = false;
+    context->is_unpatched = !wants_patches;
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < modules.room; i++) {
+        const module_state *module = modules.entries[i].value;
+        if (module && module->context == context && module->is_patched != wants_patches)
+            LIST_PUSH(handles, module->handle);
+    }
+    pthread_mutex_unlock(&lock);
+    /* A module that keeps its patches is only slow, so that is no trouble. */
+    for (size_t i = 0; i < handles.count; i++)
+        if (wants_patches ? patch(context, handles.items[i])
+                          : nvidia.sanitizerUnpatchModule(handles.items[i]) == SANITIZER_SUCCESS)
+            note_patched(handles.items[i], wants_patches);
+    free((void *)handles.items);
 }
 
 static void tell_variables(const gpu_context *context, CUmodule handle) {
@@ -114,30 +148,46 @@ void modules_tell_variables(const gpu_context *context) {
 }
 
 void module_unloading(const Sanitizer_ResourceModuleData *unloading) {
-    twins_withdraw(unloading->module);
     pthread_mutex_lock(&lock);
     free_module(map_take(&modules, (uintptr_t)unloading->module));
     pthread_mutex_unlock(&lock);
 }
 
-static kernel_state *kernel_of(module_state *module, const Sanitizer_LaunchData *launch) {
-    kernel_state *kernel = map_get(&module->kernels, (uintptr_t)launch->function);
+static known_kernel *kernel_of(module_state *module, const Sanitizer_LaunchData *launch) {
+    known_kernel *kernel = map_get(&module->kernels, (uintptr_t)launch->function);
     if (kernel)
         return kernel;
     map_put(&module->kernels, (uintptr_t)launch->function, kernel = heap_zeroed(sizeof *kernel));
+    const char *name = launch->functionName;
+    kernel->id = name ? hash_bytes(name, strlen(name)) : fresh_ids(1);
+    kernel->is_patched = module->is_patched;
     for (size_t i = 0; i < module->facts.count; i++) {
         const code_facts *code = &module->facts.functions[i];
-        if (code->is_kernel && (!launch->functionName || strcmp(code->name, launch->functionName) != 0))
+        if (code->is_kernel && name && strcmp(code->name, name) != 0)
             continue;
-        kernel->uses_tensor_map |= code->uses_tensor_map;
-        kernel->has_async_copy |= code->has_async_copy;
+        kernel->traits |= code->traits;
         if (code->flag_count)
             LIST_PUSH(kernel->flagged, code);
     }
     return kernel;
 }
 
-static void mark_flags(const kernel_state *kernel, const Sanitizer_LaunchData *launch,
+known_kernel *module_find_kernel(const Sanitizer_LaunchData *launch) {
+    pthread_mutex_lock(&lock);
+    module_state *module = map_get(&modules, (uintptr_t)launch->module);
+    known_kernel *kernel = module && module->context ? kernel_of(module, launch) : NULL;
+    pthread_mutex_unlock(&lock);
+    return kernel;
+}
+
+unsigned kernel_flags(const known_kernel *kernel) {
+    unsigned flags = kernel->traits & CODE_COPIES_ASYNC ? CHECK_PADDED_READS : 0;
+    if (kernel->flagged.count)
+        flags |= CHECK_MAY_WAIT | (kernel->traits & CODE_MAY_POLL ? 0 : CHECK_POLLS_ARE_HINTS);
+    return flags;
+}
+
+static void mark_flags(const known_kernel *kernel, const Sanitizer_LaunchData *launch,
                        Sanitizer_StreamHandle stream, recording *recorded) {
     for (size_t i = 0; i < kernel->flagged.count; i++) {
         const code_facts *code = kernel->flagged.items[i];
@@ -147,22 +197,24 @@ static void mark_flags(const kernel_state *kernel, const Sanitizer_LaunchData *l
     }
 }
 
-unsigned module_prepare_launch(const Sanitizer_LaunchData *launch, Sanitizer_StreamHandle stream,
-                               recording *recorded) {
-    pthread_mutex_lock(&lock);
-    module_state *module = map_get(&modules, (uintptr_t)launch->module);
-    kernel_state *kernel = module && module->is_patched ? kernel_of(module, launch) : NULL;
-    bool is_marked = kernel && kernel->flagged.count;
-    bool needs_marks = recorded && is_marked && kernel->marked_on != stream;
-    if (needs_marks)
-        kernel->marked_on = stream;
-    pthread_mutex_unlock(&lock);
+void kernel_prepare_launch(known_kernel *kernel, const Sanitizer_LaunchData *launch,
+                           Sanitizer_StreamHandle stream, recording *recorded) {
+    bool is_marked = kernel->flagged.count;
     const void *word = recorded ? recording_add_part(recorded, is_marked) : NULL;
-    if (needs_marks)
+    if (recorded && is_marked && atomic_exchange(&kernel->marked_on, stream) != stream)
         mark_flags(kernel, launch, stream, recorded);
-    if (kernel)
-        REQUIRE(sanitizerSetLaunchCallbackData, launch->hLaunch, launch->function, launch->hStream, word);
-    if (recorded && (!kernel || kernel->uses_tensor_map))
-        check_unchecked(kernel ? CHECK_GAP_TENSOR_MAP : CHECK_GAP_UNSEEN_KERNEL);
-    return (kernel && kernel->has_async_copy ? CHECK_PADDED_READS : 0) | (is_marked ? CHECK_MAY_WAIT : 0);
+    REQUIRE(sanitizerSetLaunchCallbackData, launch->hLaunch, launch->function, launch->hStream, word);
+}
+
+void module_ignore_launch(const Sanitizer_LaunchData *launch) {
+    known_kernel *kernel = module_find_kernel(launch);
+    if (kernel && kernel->is_patched)
+        kernel_prepare_launch(kernel, launch, NULL, NULL);
+}
+
+void kernel_count_gaps(const known_kernel *kernel, bool is_followed) {
+    if (!is_followed)
+        check_unchecked(CHECK_GAP_UNSEEN_KERNEL);
+    else if (kernel->traits & (CODE_LOADS_BY_MAP | CODE_STORES_BY_MAP | CODE_USES_TEXTURES))
+        check_unchecked(CHECK_GAP_TENSOR_MAP);
 }

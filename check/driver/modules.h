@@ -2,6 +2,8 @@
 #ifndef CHECK_DRIVER_MODULES_H
 #define CHECK_DRIVER_MODULES_H
 
+#include "check/driver/arguments.h"
+#include "check/driver/instructions.h"
 #include "check/driver/recorder.h"
 
 void module_loaded(const Sanitizer_ResourceModuleData *loaded);
@@ -11,9 +13,35 @@ void module_unloading(const Sanitizer_ResourceModuleData *unloading);
  * not, and the driver cannot be asked until the call that loaded them is over. */
 void modules_tell_variables(const gpu_context *context);
 
-/* Makes the launch the next part of `recorded`; if that is null, it records nothing. `stream` is the one that
- * the program gave. Returns flags for its work. */
-unsigned module_prepare_launch(const Sanitizer_LaunchData *launch, Sanitizer_StreamHandle stream,
-                               recording *recorded);
+/* Patches all of a context's modules, or none. No kernel of theirs may be running, or be launched meanwhile.
+ */
+void modules_set_patched(gpu_context *context, bool wants_patches);
+
+/* What is known of a kernel. It lasts until the module is unloaded. */
+typedef struct known_kernel {
+    uint64_t id;     /* a hash of its name */
+    unsigned traits; /* of its own code, and of the functions that it may call */
+    LIST(const code_facts *) flagged;
+    bool is_patched;
+    _Atomic(Sanitizer_StreamHandle) marked_on; /* a stream on which its marks are known to be in place */
+    _Atomic(argument_layout *) layout;         /* null until it is needed */
+} known_kernel;
+
+/* Null if the kernel's code could not be read or patched. */
+known_kernel *module_find_kernel(const Sanitizer_LaunchData *launch);
+
+/* The flags of the kernel's work that follow from its code. */
+unsigned kernel_flags(const known_kernel *kernel);
+
+/* Makes a launch of a patched kernel the next part of `recorded`; if that is null, it records nothing.
+ * `stream` is the one that the program gave. */
+void kernel_prepare_launch(known_kernel *kernel, const Sanitizer_LaunchData *launch,
+                           Sanitizer_StreamHandle stream, recording *recorded);
+
+/* For a launch that the feed does not follow. */
+void module_ignore_launch(const Sanitizer_LaunchData *launch);
+
+/* Counts what a launch of the kernel, which may be null, does that is neither recorded nor predicted. */
+void kernel_count_gaps(const known_kernel *kernel, bool is_followed);
 
 #endif

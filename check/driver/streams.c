@@ -12,9 +12,14 @@ typedef struct known_stream {
     const gpu_context *context;
 } known_stream;
 
+typedef struct green_context {
+    uint64_t id;
+    gpu_context *whole;
+} green_context;
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST(gpu_context *) contexts;
-static number_map streams; /* by handle */
+static number_map streams, greens; /* by handle */
 static atomic_int captures;
 
 static pthread_key_t per_thread_key; /* a number_map from contexts to that thread's default streams */
@@ -34,6 +39,7 @@ void context_created(CUcontext handle, int device) {
     check_stream_create(context->legacy_stream, CHECK_STREAM_LEGACY, context->id, device, 0);
     pthread_mutex_lock(&lock);
     LIST_PUSH(contexts, context);
+    free(map_take(&greens, (uintptr_t)handle));
     pthread_mutex_unlock(&lock);
 }
 
@@ -51,10 +57,25 @@ void context_destroyed(CUcontext handle) {
         check_context_destroy(id);
 }
 
-gpu_context *context_find(CUcontext handle) {
-    gpu_context *found = NULL;
+void context_add_green(CUgreenCtx green, CUcontext converted, gpu_context *whole) {
+    const void *handles[] = {green, converted};
+    uint64_t id = fresh_ids(1);
+    check_context_nest(id, whole->id);
     pthread_mutex_lock(&lock);
-    for (size_t i = contexts.count; handle && i-- > 0;) {
+    for (size_t i = 0; i < sizeof handles / sizeof *handles; i++) {
+        green_context *added = heap_zeroed(sizeof *added);
+        *added = (green_context){id, whole};
+        free(map_put(&greens, (uintptr_t)handles[i], added));
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+/* A handle that was never told of counts as the newest context. */
+gpu_context *context_find(CUcontext handle) {
+    pthread_mutex_lock(&lock);
+    const green_context *green = map_get(&greens, (uintptr_t)handle);
+    gpu_context *found = green && green->whole->handle ? green->whole : NULL;
+    for (size_t i = contexts.count; handle && !green && i-- > 0;) {
         gpu_context *each = contexts.items[i];
         if (each->handle == handle || (each->handle && !found))
             found = each;
@@ -63,16 +84,25 @@ gpu_context *context_find(CUcontext handle) {
     return found;
 }
 
+uint64_t context_green_id(const void *handle) {
+    pthread_mutex_lock(&lock);
+    const green_context *green = map_get(&greens, (uintptr_t)handle);
+    uint64_t id = green ? green->id : 0;
+    pthread_mutex_unlock(&lock);
+    return id;
+}
+
 static void end_stream(void *stream) {
     if (stream)
         check_stream_destroy(((known_stream *)stream)->id);
     free(stream);
 }
 
-static known_stream *begin_stream(check_stream_kind kind, const gpu_context *context, CUstream handle) {
+static known_stream *begin_stream(check_stream_kind kind, const gpu_context *context, uint64_t green,
+                                  CUstream handle) {
     known_stream *stream = heap_zeroed(sizeof *stream);
     *stream = (known_stream){fresh_ids(1), context};
-    check_stream_create(stream->id, kind, context->id, context->device, (uintptr_t)handle);
+    check_stream_create(stream->id, kind, green ? green : context->id, context->device, (uintptr_t)handle);
     return stream;
 }
 
@@ -92,14 +122,14 @@ static uint64_t per_thread_stream(const gpu_context *context) {
         pthread_setspecific(per_thread_key, own_streams = heap_zeroed(sizeof *own_streams));
     known_stream *stream = map_get(own_streams, context->id);
     if (!stream) {
-        stream = begin_stream(CHECK_STREAM_PER_THREAD, context, CU_STREAM_PER_THREAD);
+        stream = begin_stream(CHECK_STREAM_PER_THREAD, context, 0, CU_STREAM_PER_THREAD);
         map_put(own_streams, context->id, stream);
     }
     return stream->id;
 }
 
 /* Returns the stream's number, or 0 if it is new and `context` is null. */
-static uint64_t look_up(CUstream handle, check_stream_kind kind, const gpu_context *context) {
+static uint64_t look_up(CUstream handle, check_stream_kind kind, const gpu_context *context, uint64_t green) {
     pthread_mutex_lock(&lock);
     known_stream *stream = map_get(&streams, (uintptr_t)handle);
     if (stream && !stream->context->handle) {
@@ -107,7 +137,7 @@ static uint64_t look_up(CUstream handle, check_stream_kind kind, const gpu_conte
         stream = NULL;
     }
     if (!stream && context)
-        map_put(&streams, (uintptr_t)handle, stream = begin_stream(kind, context, handle));
+        map_put(&streams, (uintptr_t)handle, stream = begin_stream(kind, context, green, handle));
     uint64_t id = stream ? stream->id : 0;
     pthread_mutex_unlock(&lock);
     return id;
@@ -118,13 +148,13 @@ uint64_t stream_id(CUstream handle, gpu_context *current) {
         return current ? current->legacy_stream : 0;
     if (handle == CU_STREAM_PER_THREAD)
         return current ? per_thread_stream(current) : 0;
-    uint64_t id = look_up(handle, CHECK_STREAM_BLOCKING, NULL);
+    uint64_t id = look_up(handle, CHECK_STREAM_BLOCKING, NULL, 0);
     unsigned flags;
     CUcontext owner;
     if (id || nvidia.cuStreamGetFlags(handle, &flags) || nvidia.cuStreamGetCtx(handle, &owner))
         return id;
     return look_up(handle, flags & CU_STREAM_NON_BLOCKING ? CHECK_STREAM_NON_BLOCKING : CHECK_STREAM_BLOCKING,
-                   context_find(owner));
+                   context_find(owner), context_green_id(owner));
 }
 
 void stream_forget(CUstream handle) {

@@ -41,7 +41,8 @@ bool symbols_load(void) {
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
     if (!FIND_ALL(driver, DRIVER_SYMBOLS))
         return refuse("the checker needs a driver for CUDA 12.3 or later");
-    *(void **)&nvidia.cuFuncGetParamInfo = dlsym(driver, "cuFuncGetParamInfo");
+#define FIND(name) *(void **)&nvidia.name = dlsym(driver, #name);
+    LATER_SYMBOLS(FIND)
     return true;
 }
 

@@ -15,18 +15,23 @@
     X(sanitizerPatchInstructions)       \
     X(sanitizerPatchModule)             \
     X(sanitizerSetLaunchCallbackData)   \
-    X(sanitizerSubscribe)
+    X(sanitizerSubscribe)               \
+    X(sanitizerUnpatchModule)
 
 #define DRIVER_SYMBOLS(X)             \
+    X(cuDevicePrimaryCtxRelease_v2)   \
+    X(cuDevicePrimaryCtxRetain)       \
     X(cuDeviceTotalMem_v2)            \
-    X(cuFuncGetAttribute)             \
-    X(cuFuncSetAttribute)             \
+    X(cuEventCreate)                  \
+    X(cuEventDestroy_v2)              \
+    X(cuEventQuery)                   \
     X(cuGetErrorName)                 \
     X(cuGraphChildGraphNodeGetGraph)  \
     X(cuGraphEventRecordNodeGetEvent) \
     X(cuGraphEventWaitNodeGetEvent)   \
     X(cuGraphNodeGetDependencies_v2)  \
     X(cuGraphGetNodes)                \
+    X(cuGraphMemAllocNodeGetParams)   \
     X(cuGraphNodeGetType)             \
     X(cuLaunchKernel)                 \
     X(cuMemAlloc_v2)                  \
@@ -36,7 +41,6 @@
     X(cuModuleGetFunction)            \
     X(cuModuleGetGlobal_v2)           \
     X(cuModuleLoadData)               \
-    X(cuModuleUnload)                 \
     X(cuStreamCreate)                 \
     X(cuStreamDestroy_v2)             \
     X(cuStreamGetCtx)                 \
@@ -45,11 +49,17 @@
     X(cuStreamSynchronize)            \
     X(cuThreadExchangeStreamCaptureMode)
 
+/* These are null on a driver before CUDA 12.4 or 12.5. */
+#define LATER_SYMBOLS(X) \
+    X(cuCtxFromGreenCtx) \
+    X(cuCtxRecordEvent)  \
+    X(cuFuncGetParamInfo)
+
 typedef struct nvidia_symbols {
 #define MEMBER(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
     SANITIZER_SYMBOLS(MEMBER)
     DRIVER_SYMBOLS(MEMBER)
-    MEMBER(cuFuncGetParamInfo) /* null before CUDA 12.4 */
+    LATER_SYMBOLS(MEMBER)
 #undef MEMBER
 } nvidia_symbols;
 

@@ -5,8 +5,8 @@
 #include "check/engine/log.h"
 #include "check/engine/pinned.h"
 #include "check/engine/queue.h"
-#include "check/engine/repeats.h"
 #include "check/engine/stack.h"
+#include "check/engine/window.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -83,8 +83,9 @@ bool check_start(const char *feed) {
     if (!engine_is_on() && log_open(folder, feed, getenv(LOG_TRACE_VARIABLE) != NULL)) {
         if (host_access_is("1"))
             guard_enable(GUARD_DOWNLOADS | GUARD_UPLOADS);
-        if (getenv(LOG_EVERY_LAUNCH_VARIABLE))
-            repeats_forbid();
+        const char *first_launches = getenv(LOG_PREDICT_AFTER_VARIABLE);
+        if (first_launches)
+            window_allow_closing(strtoull(first_launches, NULL, 10));
         pthread_atfork(NULL, NULL, stop_in_child);
         atexit(finish);
         atomic_store(&is_on, true);
@@ -93,12 +94,28 @@ bool check_start(const char *feed) {
     return engine_is_on();
 }
 
-void check_watch_host(void) {
+void check_watch_host(bool watches_managed) {
     if (!engine_enter())
         return;
     if (!host_access_is("0"))
-        guard_enable(GUARD_DOWNLOADS | GUARD_MANAGED);
+        guard_enable(GUARD_DOWNLOADS | (watches_managed ? GUARD_MANAGED : 0));
     engine_leave();
+}
+
+void check_allow_prediction(void) {
+    if (!engine_enter())
+        return;
+    if (!getenv(LOG_EVERY_LAUNCH_VARIABLE) && !window_may_close())
+        window_allow_closing(0);
+    engine_leave();
+}
+
+uint64_t check_now(void) {
+    if (!engine_enter())
+        return 0;
+    uint64_t now = operation_last_tick();
+    engine_leave();
+    return now;
 }
 
 void check_unchecked(check_gap gap) {

@@ -1,6 +1,7 @@
 #include "check/engine/flags.h"
 
 #include "check/engine/gates.h"
+#include "check/engine/suspicion.h"
 
 enum {
     PLENTY_OF_LINKS = 512,
@@ -19,11 +20,13 @@ static vector_clock *waiters; /* the latest on each lane */
 static vector_clock *settled;
 static bool is_finished;
 
-static vector_clock *repeated; /* the repeats, and all that comes before them */
-/* On each lane, the repeats that may have waited. The host knew any before the first to be complete. */
-static vector_clock *first_waiting_repeat, *last_waiting_repeat;
+/* The latest predicted launches on each lane: those that can wait, and those that the host may be watching.
+ */
+static vector_clock *predicted_waiters, *predicted_on_host;
+static uint64_t last_predicted;
 
-static void add_link(vector_clock *signalled, uint32_t lane, uint64_t tick) {
+void flags_link(operation *signaller, uint32_t lane, uint64_t tick) {
+    vector_clock *signalled = signaller->clock;
     bool is_crowded = links.count >= PLENTY_OF_LINKS;
     for (size_t i = links.count; i-- > 0;) {
         flag_link *link = &links.items[i];
@@ -42,33 +45,17 @@ static void add_link(vector_clock *signalled, uint32_t lane, uint64_t tick) {
     LIST_PUSH(links, (flag_link){clock_retain(signalled), lane, tick});
 }
 
-void flags_link(operation *signaller, uint32_t lane, uint64_t tick) {
-    add_link(signaller->last_repeat ? signaller->last_repeat : signaller->clock, lane, tick);
-}
-
 void flags_note_waiter(const operation *op) {
     if (op->tick > clock_tick(waiters, op->lane))
         clock_set(&waiters, op->lane, op->tick);
 }
 
-void flags_note_repeat(const operation *op) {
-    clock_join(&repeated, op->clock);
-    if (!(op->flags & CHECK_MAY_WAIT))
-        return;
-    flags_note_waiter(op);
-    if (clock_tick(last_waiting_repeat, op->lane) <= clock_tick(op->known, op->lane))
-        clock_set(&first_waiting_repeat, op->lane, op->tick);
-    clock_set(&last_waiting_repeat, op->lane, op->tick);
-}
-
-void flags_link_repeats(operation *op, bool waits, bool signals) {
-    if (waits && !clock_covers(op->clock, repeated))
-        add_link(repeated, op->lane, op->tick);
-    for (uint32_t lane = 0; signals && last_waiting_repeat && lane < last_waiting_repeat->lanes; lane++) {
-        uint64_t unordered = clock_tick(op->clock, lane) + 1, first = clock_tick(first_waiting_repeat, lane);
-        if (last_waiting_repeat->ticks[lane] >= unordered)
-            flags_link(op, lane, first > unordered ? first : unordered);
-    }
+void flags_note_predicted(const operation *op) {
+    last_predicted = op->tick;
+    if (op->flags & CHECK_MAY_WAIT)
+        clock_set(&predicted_waiters, op->lane, op->tick);
+    if (op->flags & OPERATION_REACHES_HOST)
+        clock_set(&predicted_on_host, op->lane, op->tick);
 }
 
 static uint64_t latest_tick(const vector_clock *clock) {
@@ -104,13 +91,22 @@ static bool is_explained(const finding *found) {
 }
 
 /* A waiter that comes before both cannot put one before the other. */
-static bool has_waiter_between(const operation *a, const operation *b) {
-    for (uint32_t lane = 0; waiters && lane < waiters->lanes; lane++) {
+static bool has_waiter_between(const vector_clock *latest, const finding *found) {
+    const operation *a = found->first, *b = found->second;
+    for (uint32_t lane = 0; latest && lane < latest->lanes; lane++) {
         uint64_t in_a = clock_tick(a->clock, lane), in_b = clock_tick(b->clock, lane);
-        if (in_a != in_b && waiters->ticks[lane] > (in_a < in_b ? in_a : in_b))
+        if (in_a != in_b && latest->ticks[lane] > (in_a < in_b ? in_a : in_b))
             return true;
     }
     return false;
+}
+
+static bool predicted_launch_may_explain(const finding *found) {
+    const operation *first = found->first;
+    /* Any kernel that was pending beside a copy may be what changed its source. */
+    const vector_clock *before = found->kind == FINDING_PINNED_CHANGED ? first->known : first->clock;
+    return has_waiter_between(predicted_waiters, found) || !clock_covers(before, predicted_on_host) ||
+           (last_predicted > first->tick && has_waiter_between(waiters, found));
 }
 
 static void give_verdict(finding found) {
@@ -122,11 +118,11 @@ static void give_verdict(finding found) {
         found.excuse = EXCUSE_BLOCKING;
     else if (!found.excuse && gates_may_order(&found))
         found.excuse = EXCUSE_GATE;
-    log_finding_once(&found);
+    suspicion_report(found, predicted_launch_may_explain(&found));
 }
 
 void flags_weigh(const finding *found) {
-    if (is_finished || !has_waiter_between(found->first, found->second) || is_explained(found)) {
+    if (is_finished || !has_waiter_between(waiters, found) || is_explained(found)) {
         give_verdict(*found);
     } else if (suspects.count == MOST_SUSPECTS) {
         log_gap(CHECK_GAP_HISTORY);

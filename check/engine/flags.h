@@ -11,10 +11,9 @@ void flags_link(operation *signaller, uint32_t lane, uint64_t tick);
 
 void flags_note_waiter(const operation *op);
 
-/* A repeat was not recorded, so it may have stored any flag, and waited on any if its code can. The second
- * links an operation that may itself wait or signal to the repeats that it does not come after. */
-void flags_note_repeat(const operation *op);
-void flags_link_repeats(operation *op, bool waits, bool signals);
+/* A launch that was not recorded may have stored any flag, and waited on any if its code can. A conflict that
+ * it could have ordered in that way is only a suspicion. */
+void flags_note_predicted(const operation *op);
 
 /* Reports two unordered operations, unless links order them. A waiter may be issued before its signaller, so
  * where there is one the verdict is put off until both operations are complete. */

@@ -263,8 +263,7 @@ bool guard_missed(const operation *kernel) {
         if (block && span->address - block->memory.address < block->memory.bytes)
             continue;
         block = memory_judged_at(span->address);
-        bool is_missed =
-            block && (block->memory.kind == CHECK_MEMORY_MANAGED || memory_is_pinned(block->memory.kind));
+        bool is_missed = block && memory_is_host_visible(block->memory.kind);
         for (size_t i = 0; is_missed && i < kernel->guarded_blocks.count; i++)
             is_missed = kernel->guarded_blocks.items[i] != block->memory.address;
         if (is_missed)

@@ -41,7 +41,8 @@ static void remove_until(lane_history *lane, uint64_t tick) {
 static void note_if_covered(range_node *node, void *context) {
     const past_access *added = context;
     past_access *old = (past_access *)node;
-    if (old->op->tick <= added->op->tick && span_covers(&added->span, &old->span))
+    bool is_as_exact = !(added->op->flags & CHECK_PREDICTED) || (old->op->flags & CHECK_PREDICTED);
+    if (is_as_exact && old->op->tick <= added->op->tick && span_covers(&added->span, &old->span))
         LIST_PUSH(covered, old);
 }
 

@@ -1,5 +1,6 @@
 /* The accesses of each lane that something may yet race with, by byte range. An access replaces the earlier
- * ones of its lane and mode that it covers: whatever races with those races with it. Call with the engine
+ * ones of its lane and mode that it covers: whatever races with those races with it. A predicted access
+ * replaces only predicted ones. Call with the engine
  * locked. */
 #ifndef CHECK_ENGINE_HISTORY_H
 #define CHECK_ENGINE_HISTORY_H

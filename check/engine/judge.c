@@ -7,12 +7,16 @@
 #include "check/engine/log.h"
 #include "check/engine/memory.h"
 #include "check/engine/pinned.h"
+#include "check/engine/prediction.h"
+#include "check/engine/window.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     FLAG_BYTES = 8,
+    /* A run of strong accesses that is this long is more likely data than flags. */
+    DATA_BYTES = 1024,
     /* Towpath's tile kernels load whole 16-byte chunks, and across gaps of up to 32 bytes, and then discard
      * what lies outside their view. No stretch that they discard is longer than this. */
     TILE_SLACK_BYTES = 64,
@@ -23,7 +27,8 @@ enum {
 
 /* What the operation being judged has in common with each other one; `conflict` in that one counts from 1. */
 static LIST(finding) conflicts;
-static bool met_unknown_memory, met_inexact_read;
+static bool met_unknown_memory, met_inexact_read, met_strong_data;
+static vector_clock *predicted; /* the latest such launch on each lane */
 
 static bool is_inexact_read(const operation *op, const check_span *span, const check_span *other,
                             byte_set shared) {
@@ -97,8 +102,11 @@ static void compare(const past_access *past, const check_span *span, void *conte
     if (block && (block->allocation->tick > past->op->tick || block->allocation->tick > op->tick))
         return;
     if (op->kind != OPERATION_FREE &&
-        (link_flags(op, span, past) || (!is_plain(span->mode) && !is_plain(past->span.mode))))
+        (link_flags(op, span, past) || (!is_plain(span->mode) && !is_plain(past->span.mode)))) {
+        met_strong_data |=
+            shared.bytes >= DATA_BYTES && (span->mode == CHECK_SIGNAL || past->span.mode == CHECK_SIGNAL);
         return;
+    }
     if (!block)
         met_unknown_memory = true; /* the driver's own, such as the heap behind a kernel's malloc() */
     else if (is_inexact_read(op, span, &past->span, shared) ||
@@ -120,8 +128,10 @@ static void find_races(operation *op) {
         return;
     operation_join_spans(op);
     conflicts.count = 0;
-    met_unknown_memory = met_inexact_read = false;
+    met_unknown_memory = met_inexact_read = met_strong_data = false;
     history_search(op->clock, op->spans.items, op->spans.count, compare, op);
+    if (op->kind != OPERATION_FREE)
+        memory_search_aliases(op, compare);
     /* Of several uses on one lane that a free overtakes, the last says it all. */
     for (size_t i = 0; i < conflicts.count; i++) {
         finding *found = &conflicts.items[i];
@@ -137,6 +147,8 @@ static void find_races(operation *op) {
     }
     if (met_unknown_memory)
         log_gap(CHECK_GAP_UNKNOWN_MEMORY);
+    if (met_strong_data)
+        log_gap(CHECK_GAP_FLAGS);
     if (met_inexact_read)
         log_gap(CHECK_GAP_INEXACT);
     if (history_lost_beyond(op->clock))
@@ -186,12 +198,11 @@ static bool is_host_flag(const operation *op, const check_span *span) {
 /* Notes who may be waiting on a flag, and what the host may be watching. */
 static void note_flags(operation *op) {
     bool tells_host = op->flags & CHECK_UNOBSERVED, waits_for_host = false;
-    bool may_wait = false, may_signal = false;
+    bool may_wait = false;
     for (size_t i = 0; i < op->spans.count; i++) {
         const check_span *span = &op->spans.items[i];
         bool waits = span->mode == CHECK_POLL || span->mode == CHECK_EXCHANGE;
         may_wait |= waits;
-        may_signal |= mode_writes(span->mode) && (span->mode != CHECK_WRITE || span->width <= FLAG_BYTES);
         if (is_host_flag(op, span)) {
             tells_host |= mode_writes(span->mode);
             waits_for_host |= waits;
@@ -199,17 +210,56 @@ static void note_flags(operation *op) {
     }
     if (may_wait)
         flags_note_waiter(op);
-    flags_link_repeats(op, may_wait, may_signal);
     if (tells_host)
         flags_link(op, HOST_LANE, op->tick);
     if (waits_for_host && op->kind != CHECK_WAIT_VALUE)
         gates_add_opened(op);
 }
 
+static void unmask_hints(operation *op) {
+    operation_join_spans(op);
+    for (check_span *span = op->spans.items; span < op->spans.items + op->spans.count; span++)
+        if (span->mode == CHECK_POLL && span->width >= DATA_BYTES) {
+            span->mode = CHECK_READ;
+            op->spans_joined = false;
+        }
+}
+
+/* Work that comes after all other work has no race, whatever its bytes are. Elsewhere a prediction matters.
+ */
+static void count_reliance_on_predictions(const operation *op) {
+    bool is_predicted = (op->flags & CHECK_PREDICTED) && !(op->flags & CHECK_THROUGH_MAPS);
+    if (is_predicted) {
+        clock_set(&predicted, op->lane, op->tick);
+        flags_note_predicted(op);
+    }
+    if (!clock_covers(op->clock, predicted) || (is_predicted && history_has_beyond(op->clock)))
+        log_gap(CHECK_GAP_REPEAT);
+}
+
+static void judge_work(operation *op) {
+    if (op->kind == CHECK_BATCH)
+        find_race_within_batch(op);
+    if (op->kind == CHECK_KERNEL && guard_missed(op))
+        log_gap(CHECK_GAP_HOST);
+    if (op->flags & CHECK_POLLS_ARE_HINTS)
+        unmask_hints(op);
+    if (op->launch) {
+        prediction_learn(op);
+        window_charge(op);
+    }
+    count_reliance_on_predictions(op);
+    note_flags(op);
+    find_races(op);
+    memory_judge_use(op);
+    history_add(op);
+}
+
 void judge(operation *op) {
     if (op->kind == OPERATION_ALLOCATE) {
         memory_judge_allocation(op);
     } else if (op->kind == OPERATION_FREE) {
+        count_reliance_on_predictions(op);
         find_races(op);
         memory_judge_free(op);
     } else if (op->kind == OPERATION_HOST_CHANGE) {
@@ -220,16 +270,7 @@ void judge(operation *op) {
         flags_weigh(op->suspicion);
         finding_release(op->suspicion);
         free(op->suspicion);
-    } else if (op->flags & CHECK_REPEAT) {
-        flags_note_repeat(op);
     } else {
-        if (op->kind == CHECK_BATCH)
-            find_race_within_batch(op);
-        if (op->kind == CHECK_KERNEL && guard_missed(op))
-            log_gap(CHECK_GAP_HOST);
-        note_flags(op);
-        find_races(op);
-        memory_judge_use(op);
-        history_add(op);
+        judge_work(op);
     }
 }

@@ -166,7 +166,7 @@ static uint64_t hash_place(const operation *op) {
     return op->kind == OPERATION_HOST_CHANGE ? 0 : hash_bytes((const void *)parts, sizeof parts);
 }
 
-void log_finding_once(const finding *found) {
+uint32_t log_finding_once(const finding *found) {
     /* A sum, since in a loop each of the two comes first in turn. */
     uint64_t key = hash_place(found->first) + hash_place(found->second) + (uint64_t)EXCUSES * found->kind +
                    found->excuse;
@@ -174,12 +174,12 @@ void log_finding_once(const finding *found) {
     output.header->occurrences++;
     if (count) {
         ++*count;
-        return;
+        return LOG_NO_RECORD;
     }
     /* Warnings must not crowd out errors. */
     if (output.findings >= (found->excuse ? LOG_MAX_FINDINGS / 2 : LOG_MAX_FINDINGS)) {
         output.header->findings_left_out++;
-        return;
+        return LOG_NO_RECORD;
     }
     count = &output.header->counts[output.findings++];
     *count = 1;
@@ -198,6 +198,7 @@ void log_finding_once(const finding *found) {
     record.allocation = describe_fully(found->allocation, CHECK_WRITE);
     append(LOG_FINDING, &record, sizeof record);
     log_flush();
+    return output.findings - 1;
 }
 
 void log_step(const operation *op) {

@@ -44,8 +44,11 @@ static inline void log_gap(check_gap gap) {
     log_counters()->gaps[gap]++;
 }
 
-/* Writes a finding, or counts it if the same two places have met before. */
-void log_finding_once(const finding *found);
+#define LOG_NO_RECORD UINT32_MAX
+
+/* Writes a finding, and returns its place among the findings. If the same two places have met before, or the
+ * log is full, it only counts, and returns LOG_NO_RECORD. */
+uint32_t log_finding_once(const finding *found);
 
 /* Notes that the program is creating this stream here. */
 void log_note_creation(log_stream *stream);

@@ -6,7 +6,7 @@
 #include "check/engine/order.h"
 #include "check/engine/pinned.h"
 #include "check/engine/queue.h"
-#include "check/engine/repeats.h"
+#include "check/engine/suspicion.h"
 #include "check/support/map.h"
 
 #include <stdlib.h>
@@ -26,6 +26,8 @@ static range_node *live, *judged;
 static memory_block *freed[REMEMBERED_FREES];
 static size_t free_count;
 static number_map pools;
+static number_map mappings; /* one of each ring, by its physical memory */
+static size_t alias_count;
 
 static memory_block *block_of_judged(range_node *node) {
     return node ? (memory_block *)((char *)node - offsetof(memory_block, judged)) : NULL;
@@ -50,10 +52,65 @@ static void release(memory_block *block) {
     LIST_REMOVE(block, link);
     operation_release(block->allocation);
     operation_release(block->free);
+    operation_release(block->former_free);
     free(block);
 }
 
+static void join_ring(memory_block *block) {
+    memory_block *other = map_put(&mappings, block->memory.physical, block);
+    block->alias = other ? other->alias : block;
+    if (other)
+        other->alias = block;
+    alias_count += other != NULL;
+}
+
+static void leave_ring(memory_block *block) {
+    memory_block *before = block->alias;
+    if (!before)
+        return;
+    while (before->alias != block)
+        before = before->alias;
+    before->alias = block->alias;
+    block->alias = NULL;
+    if (before == block)
+        map_take(&mappings, block->memory.physical);
+    else
+        map_put(&mappings, block->memory.physical, before);
+    alias_count -= before != block;
+}
+
+typedef struct alias_search {
+    operation *op;
+    const check_span *span;
+    access_visitor *visit;
+} alias_search;
+
+static void search_aliases_of(range_node *node, void *context) {
+    const alias_search *search = context;
+    const memory_block *block = block_of_judged(node);
+    for (const memory_block *alias = block->alias; alias && alias != block; alias = alias->alias) {
+        uint64_t bytes =
+            alias->memory.bytes < block->memory.bytes ? alias->memory.bytes : block->memory.bytes;
+        check_span span = *search->span, both = span_dense(node->start, bytes, span.mode);
+        byte_set inside = span_overlap(&span, &both);
+        if (!inside.bytes || (span.rows > 1 && !span_covers(&both, &span)))
+            continue;
+        if (span.rows == 1)
+            span = span_dense(inside.address, inside.bytes, span.mode);
+        span.address += alias->memory.address - node->start;
+        history_search(search->op->clock, &span, 1, search->visit, search->op);
+    }
+}
+
+void memory_search_aliases(operation *op, access_visitor *visit) {
+    for (const check_span *span = op->spans.items; alias_count && span < op->spans.items + op->spans.count;
+         span++)
+        ranges_visit(judged, span->address, span_end(span), 0, search_aliases_of,
+                     &(alias_search){op, span, visit});
+}
+
 static void remove_judged(memory_block *block) {
+    leave_ring(block);
     if (!block->is_judged)
         return;
     ranges_remove(&judged, &block->judged);
@@ -91,17 +148,30 @@ void check_allocate(const check_memory *memory) {
     engine_leave();
 }
 
+/* A program chooses the addresses of its mappings and registrations, and a graph's own memory comes back at
+ * each launch. A graph may rightly count on finding those again. */
+static bool is_given_by_driver(const memory_block *block) {
+    const check_memory *memory = &block->memory;
+    return !memory->physical && memory->kind != CHECK_MEMORY_REGISTERED && (!memory->stream || memory->pool);
+}
+
 void memory_judge_allocation(operation *op) {
     memory_block *block = op->block;
     op->block = NULL;
     for (range_node *node; (node = ranges_first(judged, block->judged.start, block->judged.end));) {
         memory_block *old = block_of_judged(node);
+        if (old->free && is_given_by_driver(old) && is_given_by_driver(block)) {
+            operation_release(block->former_free);
+            block->former_free = operation_retain(old->free);
+        }
         old->references++;
         remove_judged(old);
         release(old);
     }
     ranges_insert(&judged, &block->judged);
     block->is_judged = true;
+    if (block->memory.physical)
+        join_ring(block);
 }
 
 static void free_block(memory_block *block, uint64_t stream) {
@@ -162,6 +232,7 @@ void memory_judge_free(operation *op) {
     memory_block *block = op->block, **slot = &freed[free_count++ % REMEMBERED_FREES];
     op->block = NULL;
     block->free = operation_retain(op);
+    leave_ring(block);
     if (!operation_is_in(block->allocation, op->clock)) {
         finding found = misuse(FINDING_BEFORE_ALLOCATION, block, block->allocation, op, op->spans.items);
         flags_weigh(&found);
@@ -181,7 +252,6 @@ void check_pool_access(uint64_t pool, int device, bool granted) {
         map_put(&pools, pool, grants = heap_zeroed(sizeof *grants));
     grants->granted = (grants->granted & ~(1ull << device)) | (uint64_t)granted << device;
     grants->changed[device] = operation_last_tick();
-    repeats_end_stretch();
     engine_leave();
 }
 
@@ -231,6 +301,8 @@ static void judge_block(range_node *node, void *context) {
         return;
     if (is_after_free(block, op))
         found = misuse(FINDING_AFTER_FREE, block, block->free, op, used->span);
+    else if (op->captured_at && block->former_free && block->former_free->tick > op->captured_at)
+        found = misuse(FINDING_AFTER_FREE, block, block->former_free, op, used->span);
     else if (!operation_is_in(block->allocation, op->clock))
         found = misuse(FINDING_BEFORE_ALLOCATION, block, block->allocation, op, used->span);
     else if (lacks_grant(block, op))
@@ -254,5 +326,5 @@ void memory_judge_use(operation *op) {
     if (used.found.kind == FINDING_BEFORE_ALLOCATION)
         flags_weigh(&used.found);
     else
-        log_finding_once(&used.found);
+        suspicion_report(used.found, false);
 }

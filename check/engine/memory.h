@@ -4,6 +4,7 @@
 #ifndef CHECK_ENGINE_MEMORY_H
 #define CHECK_ENGINE_MEMORY_H
 
+#include "check/engine/history.h"
 #include "check/engine/operation.h"
 #include "check/engine/ranges.h"
 
@@ -17,11 +18,17 @@ typedef struct memory_block {
     bool is_judged;    /* it is in that view */
     check_memory memory;
     operation *allocation;
-    operation *free; /* once that has been judged */
+    operation *free;            /* once that has been judged */
+    operation *former_free;     /* of an earlier block whose addresses this one has taken, or null */
+    struct memory_block *alias; /* the next in a ring of the judged mappings of its memory, or null */
 } memory_block;
 
 static inline bool memory_is_pinned(check_memory_kind kind) {
     return kind == CHECK_MEMORY_PINNED || kind == CHECK_MEMORY_REGISTERED;
+}
+
+static inline bool memory_is_host_visible(check_memory_kind kind) {
+    return kind == CHECK_MEMORY_MANAGED || memory_is_pinned(kind);
 }
 
 /* Both return null where nothing is known. The judged view also holds recently freed blocks. */
@@ -30,6 +37,10 @@ const memory_block *memory_judged_at(uint64_t address);
 
 /* Whether a pool's memory was at `address`, which is not allocated now, and was freed lately. */
 bool memory_was_in_pool(uint64_t address);
+
+/* Searches the history for the operation's spans as they appear in other mappings of the same memory. The
+ * operation is the visitor's context. */
+void memory_search_aliases(operation *op, access_visitor *visit);
 
 void memory_judge_allocation(operation *op);
 void memory_judge_free(operation *op);

@@ -8,19 +8,24 @@
 
 static uint64_t last_tick;
 
-operation *operation_create(unsigned kind, const char *name) {
+operation *operation_create_in_python(unsigned kind, const char *name) {
     operation *op = heap_zeroed(sizeof *op);
     op->references = 1;
     op->tick = ++last_tick;
     op->kind = kind;
     op->name = intern_text(name);
-    op->native_stack = kind == OPERATION_HOST_ACCESS ? stack_interrupted() : stack_native();
     op->python_stack = stack_python();
     if (log_is_tracing()) {
         struct timespec now;
         clock_gettime(CLOCK_MONOTONIC, &now);
         op->nanoseconds = (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
     }
+    return op;
+}
+
+operation *operation_create(unsigned kind, const char *name) {
+    operation *op = operation_create_in_python(kind, name);
+    op->native_stack = kind == OPERATION_HOST_ACCESS ? stack_interrupted() : stack_native();
     return op;
 }
 
@@ -39,7 +44,7 @@ void operation_release(operation *op) {
     clock_release(op->clock);
     clock_release(op->known);
     clock_release(op->presumed);
-    clock_release(op->last_repeat);
+    free(op->launch);
     free(op->spans.items);
     free(op->guarded_blocks.items);
     free(op);

@@ -18,8 +18,8 @@ typedef struct operation {
     vector_clock *clock;    /* itself, and all that comes before it */
     vector_clock *known;    /* what the host knew to be complete at its issue */
     vector_clock *presumed; /* what was complete by then if the driver blocked where it does not promise to */
-    vector_clock *last_repeat; /* of the latest launch that this one stands for, or null */
-    uint64_t series;
+    uint64_t captured_at;
+    check_launch *launch; /* of a recorded kernel, with its arguments, until its pattern is learned */
 
     unsigned kind; /* operation_kind */
     unsigned flags;
@@ -42,6 +42,10 @@ typedef struct operation {
 
 /* A new operation of the host, with the next tick and the caller's stack. Its clocks are still empty. */
 operation *operation_create(unsigned kind, const char *name);
+
+/* The same with only a Python stack, which costs far less than a native one. */
+operation *operation_create_in_python(unsigned kind, const char *name);
+
 uint64_t operation_last_tick(void);
 operation *operation_retain(operation *op);
 void operation_release(operation *op);

@@ -6,7 +6,6 @@
 #include "check/engine/log.h"
 #include "check/engine/memory.h"
 #include "check/engine/pinned.h"
-#include "check/engine/repeats.h"
 #include "check/support/map.h"
 
 #include <stdlib.h>
@@ -19,13 +18,17 @@ enum {
 typedef struct context_state {
     vector_clock *all, *blocking, *legacy; /* the work of its streams of those kinds */
     vector_clock *awaited;                 /* what the context as a whole was made to wait for */
+    vector_clock *own;                     /* the work of its streams but those of its green contexts */
+    uint64_t whole;                        /* of a green context: the one that it is a part of */
 } context_state;
 
 typedef struct stream_state {
     log_stream label;
-    uint64_t context;
-    uint32_t lane; /* HOST_LANE until its first operation */
+    uint64_t context, owner; /* The owner is the green context, if there is one, and else the context. */
+    uint32_t lane;           /* HOST_LANE until its first operation */
     vector_clock *clock;
+    bool ends_in_kernel;
+    vector_clock *before_kernel; /* its clock before that kernel */
 } stream_state;
 
 typedef struct event_state {
@@ -41,7 +44,6 @@ typedef struct lane_state {
 static number_map contexts, streams, events;
 static LIST(lane_state) lanes;
 static vector_clock *known, *presumed, *issued;
-static bool has_waited_outside; /* such a wait is in no clock, so its end is never known */
 
 static context_state *context_of(uint64_t id) {
     context_state *context = map_get(&contexts, id);
@@ -75,6 +77,7 @@ static void catch_up(stream_state *stream) {
 static void publish(stream_state *stream) {
     context_state *context = context_of(stream->context);
     clock_join(&context->all, stream->clock);
+    clock_join(&(stream->owner == stream->context ? context : context_of(stream->owner))->own, stream->clock);
     if (is_blocking(stream))
         clock_join(&context->blocking, stream->clock);
     else if (stream->label.kind == CHECK_STREAM_LEGACY)
@@ -115,41 +118,61 @@ static log_stream label_of(stream_state *stream) {
     return stream->label;
 }
 
-bool order_place(operation *op, uint64_t id) {
-    stream_state *stream = map_get(&streams, id);
-    if (id && !stream)
-        return false;
-    if (stream) {
-        catch_up(stream);
-        if (stream->lane == HOST_LANE)
-            stream->lane = take_lane(stream);
-        op->lane = stream->lane;
-        op->stream = label_of(stream);
-    }
-    vector_clock **clock = stream ? &stream->clock : &known;
+static void give_up_lane(stream_state *stream) {
+    if (stream->lane == HOST_LANE)
+        clock_release(stream->clock);
+    else
+        lanes.items[stream->lane] = (lane_state){.last = stream->clock};
+    stream->lane = HOST_LANE;
+    stream->clock = NULL;
+}
+
+static void stamp(operation *op, vector_clock **clock) {
     clock_set(clock, op->lane, op->tick);
     op->clock = clock_retain(*clock);
     op->known = clock_retain(known);
     op->presumed = clock_retain(presumed);
-    if (stream)
-        publish(stream);
     clock_set(&issued, op->lane, op->tick);
-    repeats_place(op);
+}
+
+static void place_in_stream(operation *op, stream_state *stream) {
+    catch_up(stream);
+    vector_clock *earlier = clock_retain(stream->clock);
+    /* A lane is in order throughout, so a kernel that overlaps the previous one needs another lane. */
+    if ((op->flags & CHECK_OVERLAPS) && stream->ends_in_kernel) {
+        give_up_lane(stream);
+        stream->clock = clock_retain(stream->before_kernel);
+        catch_up(stream);
+    }
+    if (stream->lane == HOST_LANE)
+        stream->lane = take_lane(stream);
+    op->lane = stream->lane;
+    op->stream = label_of(stream);
+    stamp(op, &stream->clock);
+    clock_join(&stream->clock, earlier);
+    publish(stream);
+    stream->ends_in_kernel = op->kind == CHECK_KERNEL;
+    clock_release(stream->before_kernel);
+    stream->before_kernel = earlier;
+}
+
+bool order_place(operation *op, uint64_t id) {
+    stream_state *stream = map_get(&streams, id);
+    if (id && !stream)
+        return false;
+    if (stream)
+        place_in_stream(op, stream);
+    else
+        stamp(op, &known);
     log_step(op);
     return true;
 }
 
-bool order_runs_alone(uint64_t id, uint32_t lane) {
-    const stream_state *stream = map_get(&streams, id);
-    return stream && stream->lane == lane && clock_covers(stream->clock, issued);
-}
-
-bool check_is_idle(void) {
-    if (!engine_enter())
-        return false;
-    bool is_idle = !has_waited_outside && clock_covers(known, issued);
-    engine_leave();
-    return is_idle;
+bool order_runs_alone(uint64_t id) {
+    stream_state *stream = map_get(&streams, id);
+    if (stream)
+        catch_up(stream);
+    return stream && clock_covers(stream->clock, issued);
 }
 
 vector_clock *order_known(void) {
@@ -159,7 +182,6 @@ vector_clock *order_known(void) {
 void order_learn(vector_clock *clock) {
     if (clock_covers(known, clock))
         return;
-    repeats_end_stretch();
     clock_retain(clock);
     guard_lift(clock);
     gates_look(clock);
@@ -171,7 +193,6 @@ void order_learn(vector_clock *clock) {
 void order_presume(vector_clock *clock) {
     if (clock_covers(presumed, clock))
         return;
-    repeats_end_stretch();
     pinned_presume(clock);
     clock_join(&presumed, clock);
 }
@@ -183,10 +204,8 @@ void order_presume_context(uint64_t context) {
 static void end_stream(stream_state *stream) {
     if (!stream)
         return;
-    if (stream->lane == HOST_LANE)
-        clock_release(stream->clock);
-    else
-        lanes.items[stream->lane] = (lane_state){.last = stream->clock};
+    give_up_lane(stream);
+    clock_release(stream->before_kernel);
     free(stream);
 }
 
@@ -197,8 +216,16 @@ void check_stream_create(uint64_t id, check_stream_kind kind, uint64_t context, 
     stream->label = (log_stream){.handle = handle, .kind = kind, .device = device};
     if (handle && (kind == CHECK_STREAM_NON_BLOCKING || kind == CHECK_STREAM_BLOCKING))
         log_note_creation(&stream->label);
-    stream->context = context;
+    stream->owner = context;
+    stream->context = context_of(context)->whole ? context_of(context)->whole : context;
     end_stream(map_put(&streams, id, stream));
+    engine_leave();
+}
+
+void check_context_nest(uint64_t green, uint64_t whole) {
+    if (!engine_enter())
+        return;
+    context_of(green)->whole = whole;
     engine_leave();
 }
 
@@ -234,8 +261,8 @@ static vector_clock *held_at(check_point from, check_point to) {
     vector_clock *clock = NULL;
     stream_state *stream = from.kind == CHECK_AT_STREAM ? map_get(&streams, from.id) : NULL;
     event_state *event = from.kind == CHECK_AT_EVENT ? map_get(&events, from.id) : NULL;
-    repeats_end_stretch();
     if (stream) {
+        stream->ends_in_kernel = false;
         catch_up(stream);
         publish(stream);
         clock = clock_retain(stream->clock);
@@ -243,10 +270,13 @@ static vector_clock *held_at(check_point from, check_point to) {
         rely_on(event, to);
         clock = clock_retain(event->clock);
     } else if (from.kind == CHECK_AT_CONTEXT) {
-        clock = clock_retain(context_of(from.id)->all);
+        const context_state *context = context_of(from.id);
+        clock = clock_retain(context->whole ? context->own : context->all);
+        /* The default streams are not told apart by green context, so they count for each. */
+        if (context->whole)
+            clock_join(&clock, context_of(context->whole)->own);
     } else if (from.kind == CHECK_AT_OUTSIDE) {
         log_gap(CHECK_GAP_OTHER_PROCESS);
-        has_waited_outside |= to.kind != CHECK_AT_HOST;
         for (size_t i = 0; i < contexts.room; i++)
             if (contexts.entries[i].value)
                 clock_join(&clock, ((context_state *)contexts.entries[i].value)->all);
@@ -271,6 +301,7 @@ void check_order(check_point from, check_point to) {
         trace_order(from, to, clock);
     stream_state *stream = to.kind == CHECK_AT_STREAM ? map_get(&streams, to.id) : NULL;
     if (stream) {
+        stream->ends_in_kernel = false;
         catch_up(stream);
         clock_join(&stream->clock, clock);
         publish(stream);
@@ -280,8 +311,10 @@ void check_order(check_point from, check_point to) {
         operation_release(event->failed_record);
         *event = (event_state){.clock = clock_retain(clock)};
     } else if (to.kind == CHECK_AT_CONTEXT) {
-        clock_join(&context_of(to.id)->awaited, clock);
-        clock_join(&context_of(to.id)->all, clock);
+        context_state *context = context_of(context_of(to.id)->whole ? context_of(to.id)->whole : to.id);
+        clock_join(&context->awaited, clock);
+        clock_join(&context->all, clock);
+        clock_join(&context->own, clock);
     } else if (to.kind == CHECK_AT_HOST) {
         order_learn(clock);
     }
@@ -329,6 +362,7 @@ void check_context_destroy(uint64_t id) {
     clock_release(context->blocking);
     clock_release(context->legacy);
     clock_release(context->awaited);
+    clock_release(context->own);
     free(map_take(&contexts, id));
     engine_leave();
 }

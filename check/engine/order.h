@@ -8,8 +8,8 @@
  * nothing is done, if the stream is unknown. */
 bool order_place(operation *op, uint64_t stream);
 
-/* Whether the stream is on `lane`, and its next operation will come after all that has been issued. */
-bool order_runs_alone(uint64_t stream, uint32_t lane);
+/* Whether the stream's next operation will come after all that has been issued. */
+bool order_runs_alone(uint64_t stream);
 
 /* What the host knows to be complete. Borrowed. */
 vector_clock *order_known(void);

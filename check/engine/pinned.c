@@ -69,9 +69,10 @@ void pinned_watch(operation *copy, const check_span *sources, size_t count) {
     bool may_vanish = false;
     for (size_t i = 0; i < count; i++) {
         const memory_block *block = memory_live_at(sources[i].address);
-        /* Registered memory is the program's own, which it may unmap without telling the driver. */
-        may_vanish |=
-            !block || block->memory.kind != CHECK_MEMORY_PINNED || span_end(&sources[i]) > block->live.end;
+        /* Registered memory is the program's own, which it may unmap without telling the driver. A pool
+         * need not have mapped its memory yet. */
+        may_vanish |= !block || block->memory.kind != CHECK_MEMORY_PINNED || block->memory.stream ||
+                      span_end(&sources[i]) > block->live.end;
     }
     make_room();
     snapshot shot;

@@ -7,7 +7,6 @@
 #include "check/engine/log.h"
 #include "check/engine/order.h"
 #include "check/engine/pinned.h"
-#include "check/engine/repeats.h"
 #include "check/support/map.h"
 
 /* Several times what a driver lets a program queue, so only a stalled or endless kernel is passed over. */
@@ -83,8 +82,6 @@ void check_work_done(uint64_t work, bool whole) {
     if (op) {
         log_counters()->gaps[CHECK_GAP_UNFINISHED] = awaited.count;
         op->awaited = false;
-        if (op->series)
-            repeats_learn(op, whole);
         if (!whole)
             log_gap(CHECK_GAP_UNSEEN_KERNEL);
         if (op->passed_over) {

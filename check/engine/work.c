@@ -8,7 +8,10 @@
 #include "check/engine/memory.h"
 #include "check/engine/order.h"
 #include "check/engine/pinned.h"
+#include "check/engine/prediction.h"
 #include "check/engine/queue.h"
+#include "check/engine/stack.h"
+#include "check/engine/window.h"
 
 #include <stdlib.h>
 
@@ -95,23 +98,35 @@ static void share_python_stack(operation *op) {
     op->python_stack = latest;
 }
 
+static void issue_kernel(operation *op, const check_launch *launch) {
+    guard_add_kernel(op, launch->arguments, launch->bytes);
+    if (op->flags & CHECK_PREDICTED) {
+        log_counters()->repeats++;
+        op->flags |= prediction_apply(op, launch) ? OPERATION_REACHES_HOST : 0;
+    } else if (op->awaited && window_may_close()) {
+        prediction_expect(op, launch);
+    }
+}
+
 uint64_t check_work_issue(const check_work *work) {
     if (!engine_enter())
         return 0;
-    operation *op = operation_create(work->kind, work->name);
+    operation *op = operation_create_in_python(work->kind, work->name);
     op->flags = work->flags;
-    op->series = work->series;
+    op->captured_at = work->captured_at;
     share_python_stack(op);
+    if (!op->python_stack || !(work->flags & CHECK_PREDICTED))
+        op->native_stack = stack_native();
     op->awaited = work->flags & CHECK_LATE;
     uint64_t number = 0;
     if (work->stream && order_place(op, work->stream)) {
         number = op->tick;
-        log_counters()->operations++;
+        log_counters()->operations += !(work->flags & CHECK_THROUGH_MAPS);
         operation_add_spans(op, work->spans, work->span_count);
         if (work->kind == CHECK_CALLBACK)
             callback_issue(op);
-        if (work->kind == CHECK_KERNEL)
-            guard_add_kernel(op, work->arguments, work->argument_bytes);
+        if (work->launch)
+            issue_kernel(op, work->launch);
         if (work->kind == CHECK_WAIT_VALUE)
             gates_watch(op);
         if (work->kind == CHECK_COPY || work->kind == CHECK_BATCH || work->kind == CHECK_FILL)

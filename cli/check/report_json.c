@@ -61,6 +61,7 @@ static void write_side(json_writer *json, const char *key, const action *side, c
     json_string(json, "name", side->name);
     json_string(json, "access", access_key(&side->logged));
     json_bool(json, "in_graph", side->logged.flags & CHECK_IN_GRAPH);
+    json_bool(json, "predicted", side->logged.flags & CHECK_PREDICTED);
     json_bool(json, "python_from_other_thread", side->logged.flags & OPERATION_BORROWED_STACK);
     write_stream(json, side, creation);
     write_site(json, "site", stack_site(side));
@@ -100,6 +101,7 @@ static void write_finding(json_writer *json, const result *found) {
     json_begin_object(json, NULL);
     json_string(json, "kind", finding_key(found->logged.kind));
     json_string(json, "severity", found->logged.excuse ? "warning" : "error");
+    json_bool(json, "suspected", excuse_is_suspicion(found->logged.excuse));
     json_string(json, "message", word_finding(found));
     json_unsigned(json, "count", found->count);
     json_unsigned(json, "process", found->process->header.process);
@@ -145,7 +147,8 @@ void report_json(FILE *out, const run_results *run) {
     json_integer(&json, "program_status", run->program_status);
     json_bool(&json, "children_left_running", run->has_orphans);
     json_unsigned(&json, "errors", run->errors);
-    json_unsigned(&json, "warnings", run->warnings);
+    json_unsigned(&json, "warnings", run->warnings + run->suspicions);
+    json_unsigned(&json, "suspected", run->suspicions);
     write_findings(&json, "findings", run, false);
     write_findings(&json, "suppressed", run, true);
     json_unsigned(&json, "findings_left_out", run->findings_left_out);

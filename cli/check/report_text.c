@@ -157,10 +157,11 @@ static void print_memory(FILE *out, const result *found) {
 }
 
 static void print_heading(FILE *out, const run_results *run, const result *found, uint64_t number) {
-    bool is_warning = found->logged.excuse;
+    uint32_t excuse = found->logged.excuse;
+    uint64_t total = excuse_is_suspicion(excuse) ? run->suspicions : excuse ? run->warnings : run->errors;
     const log_header *header = &found->process->header;
-    fprintf(out, "%s %" PRIu64 " of %" PRIu64 " [%s]: %s%s%s\n", is_warning ? "Warning" : "Error", number,
-            is_warning ? run->warnings : run->errors, finding_key(found->logged.kind), word_finding(found),
+    fprintf(out, "%s %" PRIu64 " of %" PRIu64 " [%s]: %s%s%s\n", word_severity(found), number, total,
+            finding_key(found->logged.kind), word_finding(found),
             found->count > 1 ? text_of(" (%s)", text_count(found->count, "time")) : "",
             run->processes > 1 ? text_of(" (process %" PRIu32 ", %s)", header->process,
                                          text_printable(header->program, PAGE_WIDTH))
@@ -177,14 +178,15 @@ static bool lacks_lines(const action *side) {
 }
 
 void report_findings(FILE *out, const run_results *run) {
-    uint64_t numbers[2] = {0}, printed = 0;
+    uint64_t numbers[3] = {0}, printed = 0;
     bool wants_lines = false;
     for (size_t i = 0; i < run->findings.count && printed < MOST_IN_BRIEF; i++) {
         const result *found = &run->findings.items[i];
         if (found->is_suppressed)
             continue;
         fputc('\n', out);
-        print_heading(out, run, found, ++numbers[found->logged.excuse != EXCUSE_NONE]);
+        uint32_t excuse = found->logged.excuse;
+        print_heading(out, run, found, ++numbers[excuse_is_suspicion(excuse) ? 2 : excuse != EXCUSE_NONE]);
         if (++printed > MOST_IN_FULL) {
             fprintf(out, "  A at %s, B at %s\n", word_site(&found->first), word_site(&found->second));
             continue;
@@ -202,7 +204,7 @@ void report_findings(FILE *out, const run_results *run) {
     }
     if (printed)
         fputc('\n', out);
-    if (run->errors + run->warnings > MOST_IN_FULL)
+    if (run->errors + run->warnings + run->suspicions > MOST_IN_FULL)
         fprintf(out, "towpath check: only the first %d are shown in full; --json FILE has them all\n",
                 MOST_IN_FULL);
     if (wants_lines)
@@ -248,15 +250,16 @@ void report_summary(FILE *out, const run_results *run) {
                     : "no CUDA call was seen. The program made none, or it cleared its environment.");
         return;
     }
-    if (run->verdict == VERDICT_INCOMPLETE && !run->warnings) {
+    if (run->verdict == VERDICT_INCOMPLETE && !run->warnings && !run->suspicions) {
         fputs("towpath check: THE CHECK IS INCOMPLETE, so this run cannot be called clean\n", out);
         return;
     }
-    fprintf(out, "towpath check: %s%s%s in %s on %s%s%s\n",
+    fprintf(out, "towpath check: %s%s%s%s in %s on %s%s%s\n",
             run->errors                     ? text_count(run->errors, "error")
             : run->verdict == VERDICT_CLEAN ? "no errors"
                                             : "THE CHECK IS INCOMPLETE",
             run->warnings ? text_of(", %s", text_count(run->warnings, "warning")) : "",
+            run->suspicions ? text_of(", %s suspected", text_number(run->suspicions)) : "",
             run->suppressed ? text_of(" (%s suppressed)", text_number(run->suppressed)) : "",
             text_count(run->operations, "operation"), text_count(run->streams, "stream"),
             run->processes > 1 ? text_of(" in %s", text_count(run->processes, "process")) : "",

@@ -66,6 +66,7 @@ run_results results_gather(const char *folder, suppression_list *rules, uint32_t
         for (size_t i = 0; i < run.logs.count; i++)
             for (size_t k = 0; k < run.logs.items[i]->findings.count; k++)
                 if (run.logs.items[i]->findings.items[k].excuse == excuse &&
+                    !run.logs.items[i]->header.is_withdrawn[k] &&
                     (!process || run.logs.items[i]->header.process == process))
                     add_finding(&run, &places, rules, run.logs.items[i], k);
     map_clear(&places, NULL);
@@ -76,7 +77,12 @@ run_results results_gather(const char *folder, suppression_list *rules, uint32_t
 void results_tally(run_results *run) {
     for (size_t i = 0; i < run->findings.count; i++) {
         const result *found = &run->findings.items[i];
-        ++*(found->is_suppressed ? &run->suppressed : found->logged.excuse ? &run->warnings : &run->errors);
+        if (found->is_suppressed)
+            run->suppressed++;
+        else if (excuse_is_suspicion(found->logged.excuse))
+            run->suspicions++;
+        else
+            ++*(found->logged.excuse ? &run->warnings : &run->errors);
     }
     bool had_trouble = run->has_orphans;
     for (size_t i = 0; i < run->logs.count; i++) {

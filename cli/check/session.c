@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -29,14 +30,32 @@ struct check_session {
 };
 
 const char check_options_help[] =
-    "  --host-access    also catch the host's own reads and writes of pinned memory under a pending copy\n"
-    "  --no-host-access protect no pages; on the simulator, the host's accesses are otherwise watched\n"
-    "  --every-launch   record even a launch that repeats an earlier one; slower\n"
-    "  --strict         also fail if anything went unchecked, or if there was no CUDA call\n"
+    "  --host-access    also catch the very write that changes the pinned source of a small upload\n"
+    "  --no-host-access protect no pages, and so miss the host's early reads of pinned memory\n"
+    "  --every-launch   record every launch, and predict none; far slower on a long run\n"
+    "  --predict-after N  record N launches before predicting any; the simulator otherwise records all\n"
+    "  --strict         also fail on a suspicion, if anything went unchecked, or if there was no CUDA call\n"
     "  --sarif FILE     write the findings as SARIF, for code review\n"
     "  --json FILE      write the findings as JSON\n"
     "  --trace FILE     write a timeline for https://ui.perfetto.dev, with an arrow for each finding\n"
     "  --suppress FILE  leave out the findings that match a line of FILE, such as \"race: my_kernel\"\n";
+
+/* Returns null if the word at *index is not this option. Else it moves past the option and returns its value,
+ * which is empty if there is none. */
+static const char *take_value(const char *name, int argc, char **argv, int *index) {
+    const char *word = argv[*index];
+    size_t length = strlen(name);
+    if (!text_starts_with(word, name) || (word[length] && word[length] != '='))
+        return NULL;
+    const char *value = word[length] ? word + length + 1 : ++*index < argc ? argv[*index] : "";
+    ++*index;
+    return value;
+}
+
+static bool read_launches(const char *command, const char *value, uint64_t *out_launches) {
+    return usage_read_number(command, "--predict-after", value, UINT32_MAX, out_launches) &&
+           (*out_launches || usage_error(command, "--predict-after needs at least 1 launch to learn from"));
+}
 
 int check_options_parse(check_options *options, int argc, char **argv, int *index) {
     const struct {
@@ -56,18 +75,19 @@ int check_options_parse(check_options *options, int argc, char **argv, int *inde
         ++*index;
         return 1;
     }
+    const char *launches = take_value("--predict-after", argc, argv, index);
+    if (launches)
+        return read_launches(argv[0], launches, &options->predict_after) ? 1 : -1;
     for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
-        size_t length = strlen(paths[i].name);
-        if (!text_starts_with(word, paths[i].name) || (word[length] && word[length] != '='))
+        const char *value = take_value(paths[i].name, argc, argv, index);
+        if (!value)
             continue;
-        const char *value = word[length] ? word + length + 1 : ++*index < argc ? argv[*index] : "";
         bool is_missing = !*value || text_starts_with(value, "--");
         if (is_missing || *paths[i].value) {
             usage_error(argv[0], "%s %s", paths[i].name, is_missing ? "needs a file name" : "is given twice");
             return -1;
         }
         *paths[i].value = value;
-        ++*index;
         return 1;
     }
     return 0;
@@ -149,6 +169,8 @@ check_session *check_session_begin(const check_options *options) {
     set_variable(LOG_TRACE_VARIABLE, options->trace ? "1" : NULL);
     set_variable(LOG_HOST_ACCESS_VARIABLE, options->no_host_access ? "0" : options->host_access ? "1" : NULL);
     set_variable(LOG_EVERY_LAUNCH_VARIABLE, options->every_launch ? "1" : NULL);
+    bool predicts = options->predict_after && !options->every_launch;
+    set_variable(LOG_PREDICT_AFTER_VARIABLE, predicts ? text_of("%" PRIu64, options->predict_after) : NULL);
     char *rules = options->suppress ? realpath(options->suppress, NULL) : NULL;
     set_variable(RULES_VARIABLE, rules);
     free(rules);
@@ -188,7 +210,7 @@ static const char *find_obstacle(void) {
 }
 
 static bool falls_short(const run_results *run, bool is_strict) {
-    bool has_gaps = run->findings_left_out > 0;
+    bool has_gaps = run->findings_left_out || run->suspicions;
     for (int gap = 0; gap < CHECK_GAPS; gap++)
         has_gaps |= run->gaps[gap] > 0;
     return run->verdict == VERDICT_INCOMPLETE || run->obstacle ||
@@ -239,7 +261,8 @@ int check_session_end(check_session *session, int program_status) {
     else if (!status && (!is_written || falls_short(&run, session->options.strict)))
         status = CLI_EXIT_USAGE;
     if (!run.errors && falls_short(&run, session->options.strict) && !falls_short(&run, false))
-        fputs("towpath check: --strict does not pass a run that leaves something unchecked\n", stderr);
+        fputs("towpath check: --strict does not pass a run that leaves something suspected or unchecked\n",
+              stderr);
     results_free(&run);
     free_session(session);
     return status;

@@ -9,6 +9,7 @@
 
 typedef struct check_options {
     const char *json, *sarif, *trace, *suppress; /* paths, or null */
+    uint64_t predict_after;                      /* a number of launches, or 0 */
     bool host_access, no_host_access, every_launch, strict;
     bool is_simulated; /* Set by the command: the program runs on the simulator, so it has a driver. */
 } check_options;

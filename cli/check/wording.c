@@ -57,11 +57,10 @@ static const struct term gaps[CHECK_GAPS] = {
     [CHECK_GAP_HOST] =
         {"host", "uses of pinned or managed memory during which the host's own accesses were not watched"},
     [CHECK_GAP_EARLY_LAUNCH] =
-        {"early-launch",
-         "launches that may start before the previous kernel ends, or fire an event before they end"},
-    [CHECK_GAP_ALIAS] = {"alias", "mappings of memory that has another address too"},
+        {"early-launch", "launches that start or fire an event early, and were judged as if they did not"},
+    [CHECK_GAP_CALL] = {"call", "driver calls whose effect on memory or order is not modelled"},
     [CHECK_GAP_REPEAT] = {"repeat",
-                          "possible conflicts with repeated launches that only --every-launch records"},
+                          "operations judged against predicted bytes, which only --every-launch records"},
 };
 
 const char *finding_key(finding_kind kind) {
@@ -174,7 +173,20 @@ static const char *word_surprise(const result *found) {
     return NULL;
 }
 
+const char *word_severity(const result *found) {
+    return excuse_is_suspicion(found->logged.excuse) ? "Suspected"
+           : found->logged.excuse                    ? "Warning"
+                                                     : "Error";
+}
+
 const char *word_note(const result *found) {
+    if (found->logged.excuse == EXCUSE_PREDICTED)
+        return "this rests on launches that were predicted from their arguments, and it did not recur while "
+               "the program was recorded; --every-launch settles it";
+    if (found->logged.excuse == EXCUSE_TENSOR_MAP)
+        return "a kernel's accesses through a tensor map cannot be recorded, so these are the bytes that its "
+               "map "
+               "describes, and its last map is taken for its output";
     if (found->logged.excuse == EXCUSE_GATE)
         return "one of the two is held back by a flag in host memory; if the host sets that flag to order "
                "them, all is well";

@@ -21,6 +21,7 @@ const char *word_memory(check_memory_kind kind);
 const char *word_gap(check_gap gap); /* follows a count */
 
 /* One sentence that says what is wrong. */
+const char *word_severity(const result *found);
 const char *word_finding(const result *found);
 
 /* Why a warning is not an error, or the surprising rule behind an error. Null if there is nothing to say. */

@@ -17,6 +17,8 @@ COMMAND = PACKAGE / "bin" / "towpath"
 FOLDER_VARIABLE = "TOWPATH_CHECK_FOLDER"
 # Where the header of each process's log counts its findings.
 COUNT_OFFSET, COUNT_BYTES = 8, 8
+# Where it holds the number of the test. When that changes, the checker records exactly again.
+TEST_OFFSET = 16
 
 Finding = dict[str, Any]
 
@@ -84,10 +86,16 @@ class Watcher:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.total = 0
+        self.total = self.tests = 0
         self.counts: dict[str, int] = {}
         # The workers of pytest-xdist run tests side by side, so each answers only for its own process.
         self.process = os.getpid() if "PYTEST_XDIST_WORKER" in os.environ else None
+
+    def pytest_runtest_logstart(self) -> None:
+        self.tests += 1
+        for path in self.folder.glob(f"{os.getpid():010d}-*"):
+            with path.open("r+b") as log:
+                os.pwrite(log.fileno(), self.tests.to_bytes(COUNT_BYTES, sys.byteorder), TEST_OFFSET)
 
     def has_news(self) -> bool:
         before, self.total = self.total, 0

@@ -164,6 +164,7 @@ void sim_block_note_allocation(sim_block *block, uint64_t bytes, uint64_t stream
         .context = block->context ? block->context->id : 0,
         .pool = block->pool ? block->pool->id : 0,
         .stream = stream,
+        .physical = block->physical_id,
     });
 }
 

@@ -28,6 +28,7 @@ typedef struct sim_block {
     struct sim_context *context; /* null for pooled and mapped memory, which outlive it */
     struct sim_pool *pool;
     struct sim_physical *physical;
+    uint64_t physical_id;
     char *bytes;
     unsigned flags; /* as a host allocation was asked for */
     bool is_read_only, is_incoherent;

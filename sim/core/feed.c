@@ -1,7 +1,10 @@
 #include "sim/core/feed.h"
 
 #include "check/events.h"
+#include "check/support/map.h"
 #include "sim/core/world.h"
+
+#include <string.h>
 
 #define SPANS_AT_ONCE 4096
 
@@ -18,12 +21,24 @@ static check_span span_of(uint64_t address, uint64_t width, uint64_t pitch, uint
         .address = address, .width = width, .pitch = pitch, .rows = (uint32_t)rows, .mode = mode};
 }
 
+static check_launch launch_of(const sim_work *work) {
+    sim_extent shape[] = {work->ptx.shape.grid, work->ptx.shape.block};
+    if (work->kind == SIM_KERNEL) {
+        shape[0] = (sim_extent){work->kernel.blocks, 1, 1};
+        shape[1] = (sim_extent){work->kernel.code->threads, 1, 1};
+    }
+    return (check_launch){hash_bytes(work->name, strlen(work->name)), hash_bytes(shape, sizeof shape),
+                          sim_extent_volume(shape[0]) * sim_extent_volume(shape[1]), work->data,
+                          work->data_bytes};
+}
+
 void sim_feed_issue(sim_op *op, uint64_t lane, unsigned flags) {
     const sim_work *work = &op->work;
     if (!sim.is_checking || work->kind == SIM_MARK || work->kind == SIM_ALLOCATE || work->kind == SIM_FREE)
         return;
     check_work told = {.flags = flags | work->check_flags, .stream = lane, .name = work->name};
     LIST(check_span) spans = {0};
+    check_launch launch;
     if (work->kind == SIM_COPY) {
         told.kind = work->copy.is_batch ? CHECK_BATCH : CHECK_COPY;
         for (const sim_rows *rows = work->data; spans.count < 2 * work->copy.count; rows++) {
@@ -39,12 +54,17 @@ void sim_feed_issue(sim_op *op, uint64_t lane, unsigned flags) {
         told.kind = waits ? CHECK_WAIT_VALUE : CHECK_WRITE_VALUE;
         LIST_PUSH(spans,
                   span_of(work->word.address, work->word.bytes, 0, 1, waits ? CHECK_POLL : CHECK_SIGNAL));
-    } else {
-        told.kind = work->kind == SIM_HOST_FUNCTION ? CHECK_CALLBACK : CHECK_KERNEL;
+    } else if (work->kind == SIM_HOST_FUNCTION) {
+        told.kind = CHECK_CALLBACK;
         told.flags |= CHECK_LATE;
-        told.arguments = told.kind == CHECK_KERNEL ? work->data : NULL;
-        told.argument_bytes = work->data_bytes;
+    } else {
+        launch = launch_of(work);
+        told.kind = CHECK_KERNEL;
+        told.launch = &launch;
+        bool is_recorded = (flags & CHECK_IN_GRAPH) || check_wants_recording(lane, &launch);
+        told.flags |= is_recorded ? CHECK_LATE : CHECK_PREDICTED | CHECK_MAY_WAIT;
     }
+    told.captured_at = told.kind == CHECK_KERNEL ? 0 : work->captured_at;
     told.spans = spans.items;
     told.span_count = spans.count;
     uint64_t number = check_work_issue(&told);

@@ -6,7 +6,8 @@
 
 sim_code sim_graph_memory_allocate(uint64_t *out_address, uint64_t bytes, const sim_pool *like,
                                    sim_stream *stream) {
-    sim_block *block = sim_memory_take(SIM_POOLED, like->device, bytes);
+    sim_block *block = like->is_on_host ? sim_memory_take(SIM_PINNED, 0, bytes)
+                                        : sim_memory_take(SIM_POOLED, like->device, bytes);
     if (!block)
         return SIM_OUT_OF_MEMORY;
     block->pool = heap_zeroed(sizeof *block->pool);
@@ -45,11 +46,12 @@ void sim_graph_memory_issue(const sim_work *work, uint64_t lane) {
         check_free(block->range.start, lane);
     block->is_given_out = work->kind == SIM_ALLOCATE;
     if (block->is_given_out)
-        check_allocate(&(check_memory){.kind = CHECK_MEMORY_POOL,
-                                       .device = block->device,
-                                       .address = block->range.start,
-                                       .bytes = block->issued_bytes,
-                                       .stream = lane});
+        check_allocate(
+            &(check_memory){.kind = block->kind == SIM_PINNED ? CHECK_MEMORY_PINNED : CHECK_MEMORY_POOL,
+                            .device = block->device,
+                            .address = block->range.start,
+                            .bytes = block->issued_bytes,
+                            .stream = lane});
 }
 
 void sim_graph_memory_execute(const sim_work *work) {

@@ -9,10 +9,6 @@
 #define PACKED_ARGUMENTS ((void *)1)
 #define PACKED_BYTES ((void *)2)
 
-static uint64_t volume(sim_extent extent) {
-    return (uint64_t)extent.x * extent.y * extent.z;
-}
-
 static int occupancy(const sim_function *function, uint64_t threads, size_t shared_bytes) {
     if (threads == 0 || threads > (uint64_t)function->attributes[SIM_KERNEL_THREADS] ||
         shared_bytes > (size_t)function->attributes[SIM_KERNEL_DYNAMIC_SHARED_BYTES])
@@ -46,8 +42,8 @@ static sim_code settle_cluster(const sim_function *function, sim_shape *shape) {
                          : (sim_extent){(unsigned)own[0], (unsigned)own[1], (unsigned)own[2]};
     unsigned most = function->attributes[SIM_KERNEL_ALLOWS_LARGE_CLUSTERS] ? 2 * SIM_PORTABLE_CLUSTER
                                                                            : SIM_PORTABLE_CLUSTER;
-    if (cluster.x > most || cluster.y > most || cluster.z > most || !volume(cluster) ||
-        volume(cluster) > most || shape->grid.x % cluster.x || shape->grid.y % cluster.y ||
+    if (cluster.x > most || cluster.y > most || cluster.z > most || !sim_extent_volume(cluster) ||
+        sim_extent_volume(cluster) > most || shape->grid.x % cluster.x || shape->grid.y % cluster.y ||
         shape->grid.z % cluster.z || !is_required(cluster, function->code->required_cluster))
         return sim_complain(SIM_INVALID_CLUSTER_SIZE, "%s cannot run in clusters of %u by %u by %u blocks",
                             function->code->name, cluster.x, cluster.y, cluster.z);
@@ -57,21 +53,23 @@ static sim_code settle_cluster(const sim_function *function, sim_shape *shape) {
 static sim_code check_shape(const sim_function *function, const sim_shape *shape) {
     const sim_extent grid = shape->grid, block = shape->block;
     const char *name = function->code->name;
-    sim_self.is_shape_invalid =
-        !grid.x || !grid.y || !grid.z || grid.x > INT32_MAX || grid.y > SIM_GRID_HEIGHT ||
-        grid.z > SIM_GRID_HEIGHT || block.x > SIM_BLOCK_THREADS || block.y > SIM_BLOCK_THREADS ||
-        block.z > SIM_BLOCK_DEPTH || !volume(block) || volume(block) > SIM_BLOCK_THREADS;
-    if (sim_self.is_shape_invalid || volume(block) > (uint64_t)function->attributes[SIM_KERNEL_THREADS] ||
+    sim_self.is_shape_invalid = !grid.x || !grid.y || !grid.z || grid.x > INT32_MAX ||
+                                grid.y > SIM_GRID_HEIGHT || grid.z > SIM_GRID_HEIGHT ||
+                                block.x > SIM_BLOCK_THREADS || block.y > SIM_BLOCK_THREADS ||
+                                block.z > SIM_BLOCK_DEPTH || !sim_extent_volume(block) ||
+                                sim_extent_volume(block) > SIM_BLOCK_THREADS;
+    if (sim_self.is_shape_invalid ||
+        sim_extent_volume(block) > (uint64_t)function->attributes[SIM_KERNEL_THREADS] ||
         !is_required(block, function->code->required_block))
         return sim_complain(SIM_INVALID_VALUE,
                             "%s cannot run as %u by %u by %u blocks of %u by %u by %u threads", name, grid.x,
                             grid.y, grid.z, block.x, block.y, block.z);
     uint64_t resident =
-        (uint64_t)occupancy(function, volume(block), shape->shared_bytes) * SIM_MULTIPROCESSORS;
+        (uint64_t)occupancy(function, sim_extent_volume(block), shape->shared_bytes) * SIM_MULTIPROCESSORS;
     if (!resident)
         return sim_complain(SIM_INVALID_VALUE, "%s may have %d bytes of dynamic shared memory, not %zu", name,
                             function->attributes[SIM_KERNEL_DYNAMIC_SHARED_BYTES], shape->shared_bytes);
-    if (shape->is_cooperative && volume(grid) > resident)
+    if (shape->is_cooperative && sim_extent_volume(grid) > resident)
         return sim_complain(SIM_COOPERATIVE_LAUNCH_TOO_LARGE, "only %d blocks of %s fit on the device",
                             (int)resident, name);
     return SIM_OK;
@@ -105,16 +103,17 @@ static sim_code describe_ptx_kernel(sim_work *work, const sim_function *function
     SIM_TRY(settle_cluster(function, &shape));
     uint32_t address_bytes =
         (uint32_t)(ptx_module_contents(function->module->code)->variable_count * sizeof(uint64_t));
-    *work = (sim_work){
-        .kind = SIM_PTX_KERNEL,
-        .name = code->name,
-        .data_bytes = (size_t)address_bytes + code->argument_bytes + 1,
-        .ptx = {.code = code,
-                .given_as = request->given_as ? request->given_as : request->function,
-                .shape = shape,
-                .arguments_at = address_bytes,
-                .resident_blocks = (uint32_t)occupancy(function, volume(shape.block), shape.shared_bytes) *
-                                   SIM_MULTIPROCESSORS}};
+    *work =
+        (sim_work){.kind = SIM_PTX_KERNEL,
+                   .name = code->name,
+                   .data_bytes = (size_t)address_bytes + code->argument_bytes + 1,
+                   .ptx = {.code = code,
+                           .given_as = request->given_as ? request->given_as : request->function,
+                           .shape = shape,
+                           .arguments_at = address_bytes,
+                           .resident_blocks = (uint32_t)occupancy(function, sim_extent_volume(shape.block),
+                                                                  shape.shared_bytes) *
+                                              SIM_MULTIPROCESSORS}};
     work->data = memcpy(heap_zeroed(work->data_bytes), function->module->addresses, address_bytes);
     sim_code code_of_packing = pack_arguments((char *)work->data + address_bytes, code, request);
     if (code_of_packing != SIM_OK)
@@ -150,10 +149,16 @@ sim_code sim_launch(const sim_launch_request *request) {
                             function->module->context->device, stream->context->device, current->device);
     SIM_TRY(function->code ? describe_ptx_kernel(&work, function, request)
                            : describe_host_kernel(&work, function->host_code, request));
+    /* Such a kernel still runs after the previous one here, but the checker is told what a GPU may do. */
+    if (request->shape.may_overlap && function->code && !function->code->awaits_previous &&
+        !sim_stream_defers(stream))
+        work.check_flags |= CHECK_OVERLAPS;
+    else if (request->shape.may_overlap)
+        check_unchecked(CHECK_GAP_EARLY_LAUNCH);
     return sim_stream_submit(stream, &work, NULL);
 }
 
-/* A launch that may overlap the one before it starts after it here, and its events fire when it ends. */
+/* A completion event fires as its kernel starts. A programmatic one is taken to fire when the kernel ends. */
 sim_code sim_launch_with(sim_launch_request request, const sim_launch_attribute *attributes, unsigned count) {
     SIM_NEED(attributes || !count);
     for (unsigned i = 0; i < count; i++) {
@@ -161,15 +166,17 @@ sim_code sim_launch_with(sim_launch_request request, const sim_launch_attribute 
             request.shape.is_cooperative = attributes[i].flag;
         if (attributes[i].id == SIM_CLUSTER_ATTRIBUTE)
             request.shape.cluster = attributes[i].cluster;
+        if (attributes[i].id == SIM_OVERLAP_ATTRIBUTE)
+            request.shape.may_overlap = attributes[i].flag;
+        if (attributes[i].id == SIM_COMPLETION_EVENT_ATTRIBUTE)
+            SIM_TRY(sim_event_record(attributes[i].event, request.stream));
     }
     SIM_TRY(sim_launch(&request));
     for (unsigned i = 0; i < count; i++) {
-        bool has_event = attributes[i].id == SIM_PROGRAMMATIC_EVENT_ATTRIBUTE ||
-                         attributes[i].id == SIM_COMPLETION_EVENT_ATTRIBUTE;
-        if (has_event || (attributes[i].id == SIM_OVERLAP_ATTRIBUTE && attributes[i].flag))
-            check_unchecked(CHECK_GAP_EARLY_LAUNCH);
-        if (has_event)
-            SIM_TRY(sim_event_record(attributes[i].event, request.stream));
+        if (attributes[i].id != SIM_PROGRAMMATIC_EVENT_ATTRIBUTE)
+            continue;
+        check_unchecked(CHECK_GAP_EARLY_LAUNCH);
+        SIM_TRY(sim_event_record(attributes[i].event, request.stream));
     }
     return SIM_OK;
 }

@@ -1,14 +1,12 @@
 #include "sim/core/mapping.h"
 
-#include "check/events.h"
 #include "sim/core/handle.h"
 #include "sim/core/world.h"
 
 typedef struct sim_physical {
     void *handle;
     int device, references; /* a mapping holds one */
-    int mappings;
-    uint64_t bytes;
+    uint64_t id, bytes;
     char *storage;
 } sim_physical;
 
@@ -37,7 +35,8 @@ sim_code sim_physical_create(uint64_t *out_handle, uint64_t bytes, const sim_pla
         return SIM_OUT_OF_MEMORY;
     }
     sim_physical *physical = heap_zeroed(sizeof *physical);
-    *physical = (sim_physical){.device = device, .references = 1, .bytes = bytes, .storage = storage};
+    *physical = (sim_physical){
+        .device = device, .references = 1, .id = sim_new_id(), .bytes = bytes, .storage = storage};
     physical->handle = sim_handle_open(SIM_PHYSICAL, physical);
     *out_handle = (uintptr_t)physical->handle;
     return SIM_OK;
@@ -116,8 +115,7 @@ sim_code sim_mapping_map(uint64_t address, uint64_t bytes, uint64_t offset, uint
     block->device = physical->device;
     block->physical = physical;
     physical->references++;
-    if (physical->mappings++ > 0)
-        check_unchecked(CHECK_GAP_ALIAS);
+    block->physical_id = physical->id;
     sim_block_note_allocation(block, bytes, 0);
     return SIM_OK;
 }
@@ -137,7 +135,6 @@ sim_code sim_mapping_unmap(uint64_t address, uint64_t bytes) {
     sim.counts.blocking_calls++;
     for (sim_block *block; (block = sim_block_in(address, bytes));) {
         sim_block_note_free(block, 0);
-        block->physical->mappings--;
         sim_physical_release((uintptr_t)block->physical->handle);
         sim_block_remove(block);
     }

@@ -184,6 +184,7 @@ sim_code sim_stream_submit(sim_stream *stream, sim_work *work, sim_op *after) {
         free(work->data);
         return code;
     }
+    work->captured_at = sim_stream_defers(stream) ? check_now() : 0;
     if (stream == &drafter) {
         draft = *work;
         return SIM_OK;

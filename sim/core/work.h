@@ -39,17 +39,23 @@ typedef struct sim_extent {
     unsigned x, y, z;
 } sim_extent;
 
+static inline uint64_t sim_extent_volume(sim_extent extent) {
+    return (uint64_t)extent.x * extent.y * extent.z;
+}
+
 typedef struct sim_shape {
     sim_extent grid, block;
     sim_extent cluster; /* zeros for the kernel's own, or none */
     size_t shared_bytes;
     bool is_cooperative;
+    bool may_overlap; /* the kernel before it */
 } sim_shape;
 
 typedef struct sim_work {
     sim_work_kind kind;
     const char *name; /* of the driver call or the kernel */
     unsigned check_flags;
+    uint64_t captured_at; /* of a graph's work, by the checker's count */
 
     /* Where it runs, set when it is given to a stream. */
     uint64_t context, stream;

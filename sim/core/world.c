@@ -39,7 +39,7 @@ static void set_up(void) {
     }
     sim_restart_draws();
     sim.is_checking = check_start("simulator");
-    check_watch_host();
+    check_watch_host(true);
 }
 
 void sim_lock(void) {

@@ -13,6 +13,7 @@ typedef enum form {
     COLLECTIVE, /* as RESULT, but it may block lanes */
     CONTROL,    /* as NO_RESULT, likewise */
     UNREAD,     /* it does nothing here, whatever its words and operands */
+    AWAIT,      /* likewise, but the function is known to wait for the previous kernel */
     BRANCH,
     JUMP,
     CALL,
@@ -149,6 +150,7 @@ static const opcode opcodes[] = {
     {"pmevent", NULL, NULL, UNREAD, 0, 0},
     {"setmaxnreg", NULL, NULL, UNREAD, 0, 0},
     /* A kernel never starts before the one that it follows has ended. */
+    {"griddepcontrol.wait", NULL, NULL, AWAIT, 0, 0},
     {"griddepcontrol", NULL, NULL, UNREAD, 0, 0},
 };
 
@@ -306,7 +308,9 @@ static bool read_operands(ptx_decoder *decoder, const opcode *known, ptx_instruc
 
 static bool read_rest(ptx_decoder *decoder, const opcode *known, ptx_instruction *in) {
     switch (known->form) {
+    case AWAIT:
     case UNREAD:
+        decoder->function->awaits_previous |= known->form == AWAIT;
         in->run = ptx_nothing;
         return true;
     case BRANCH:

@@ -47,6 +47,7 @@ typedef struct ptx_kernel {
     uint32_t required_cluster[3]; /* .reqnctapercluster, or zeros. */
     /* These are set by ptx_kernel_prepare(). The shared bytes are the static ones. */
     uint32_t shared_bytes, local_bytes, registers;
+    bool awaits_previous; /* It, or a function that it may call, has griddepcontrol.wait. */
 } ptx_kernel;
 
 typedef enum ptx_variable_kind {

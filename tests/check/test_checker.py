@@ -57,39 +57,6 @@ class CheckerTest(CommandTest):
             self.assertIn(words, lines[frame["line"] - 1])
         self.assertRegex(text, r"(?s)missing wait.*hazards\.py:\d+ in one_column_shared.*Cure")
 
-    def test_a_repeat_goes_unrecorded_only_where_that_hides_nothing(self):
-        for story, has_repeats, kinds, unchecked in [
-            ("alone", True, [], []),
-            ("padding varies", True, [], []),
-            ("read too early", True, ["race"], ["repeat"]),
-            ("read after an earlier event", True, ["race"], ["repeat"]),
-            ("freed in between", True, ["use-after-free"], []),
-            ("a count changes", True, ["race"], ["repeat"]),
-            ("a repeat signals", True, [], ["flags", "repeat"]),
-            ("only a repeat signals", True, [], ["flags", "repeat"]),
-            ("only a repeat waits", True, [], ["flags", "repeat"]),
-            ("a race before a repeat waits", True, ["race"], ["repeat"]),
-            ("only a repeat tells the host", False, [], ["flags", "host"]),
-            ("the host frees under a repeat", True, [], ["repeat"]),
-            ("bytes move later", True, [], ["repeat"]),
-            ("another thread cuts in", True, [], ["repeat"]),
-            ("a grant is revoked", True, ["no-pool-grant"], []),
-            ("a stream waits for another process", False, [], ["other-process"]),
-            ("the last step differs", False, ["race"], []),
-            ("bytes move", False, [], []),
-            ("pinned", False, [], ["host"]),
-            ("beside another stream", False, [], []),
-        ]:
-            with self.subTest(story):
-                report = self.check_command([os.environ["REPEATED_LAUNCHES"], story], status=int(bool(kinds)))[0]
-                self.assertEqual(report["processes"][0]["repeats"] > 0, has_repeats)
-                self.assertEqual([finding["kind"] for finding in report["findings"]], kinds)
-                self.assertEqual(sorted(report["unchecked"]), unchecked)
-
-    def test_every_launch_can_be_recorded(self):
-        report = self.check_command([os.environ["REPEATED_LAUNCHES"], "alone"], ["--every-launch"], status=0)[0]
-        self.assertEqual((report["verdict"], report["processes"][0]["repeats"]), ("clean", 0))
-
     def test_a_race_is_told_once_with_its_count_and_children_are_followed(self):
         twice = ["sh", "-c", '"$@"; "$@"', "sh", sys.executable, "-S", SCRIPT, "write_after_read"]
         report = self.check_command(twice)[0]
@@ -144,6 +111,11 @@ class CheckerTest(CommandTest):
                 report = self.check_command(["env", "TOWPATH_BACKEND=cuda", *command], status=0)[0]
                 self.assertEqual(report["errors"], 0)
                 self.assertGreater(sum(process["operations"] for process in report["processes"]), 100)
+
+    def test_predictions_draw_no_error_from_towpath_itself(self):
+        command = ["env", "TOWPATH_BACKEND=cuda", os.environ["RANDOM_PROGRAMS"], "1", "30"]
+        report = self.check_command(command, ["--predict-after", "5"], status=0)[0]
+        self.assertGreater(sum(process["repeats"] for process in report["processes"]), 50)
 
     def test_a_kernel_that_reaches_a_peer_s_pool_without_its_grant(self):
         program = os.environ["HALF_A_GRANT"]

@@ -93,15 +93,6 @@ class ReportTest(CommandTest):
         self.towpath("sim", "--check", "--", "true")
         self.towpath("sim", "--check", "--strict", "--", "true", status=2)
 
-    def test_memory_with_two_addresses_is_counted_as_unchecked(self):
-        script = """
-            size, properties = 2 << 20, (ctypes.c_int * 8)(1, 0, 1, 0)
-            memory, start = make("cuMemCreate", size, properties, 0), make("cuMemAddressReserve", 2 * size, 0, 0, 0)
-            for address in (start, start + size):
-                call("cuMemMap", address, size, 0, memory, 0)
-        """
-        self.assertEqual(self.check(script, status=0)[0]["unchecked"], {"alias": 1})
-
     def test_the_library_s_line_and_the_user_s_are_both_shown(self):
         report, text = self.check(RACE, status=1)
         self.assertRegex(text, r"at cuda_calls.py:\d+ in bare_call\n.*getattr.*\n +from my script.py:7 in <module>")

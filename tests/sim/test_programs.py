@@ -70,9 +70,9 @@ class FaultTest(CommandTest):
         self.assertRegex(self.run_case("tensor_cores", status=STOPPED).stderr, "cannot run multiply_tiles.*wmma")
         self.assertIn("cudaDestroyTextureObject", self.run_case("texture", status=STOPPED).stderr)
 
-    def test_a_launch_that_may_start_early_is_counted_as_unchecked(self):
-        run = self.run_case("programmatic_launch", "--check", "--strict", status=2)
-        self.assertIn("before the previous kernel ends", run.stderr)
+    def test_an_event_that_fires_inside_a_kernel_is_counted_as_unchecked(self):
+        run = self.run_case("programmatic_event", "--check", "--strict", status=2)
+        self.assertIn("fire an event early", run.stderr)
 
     def test_a_call_of_the_runtime_can_be_made_to_fail(self):
         run = self.run_case("two_allocations", "--fail=cudaMalloc:2")

@@ -7,6 +7,27 @@
 
 #include <generated_cuda_meta.h>
 
+/* cuda.h renames these to their newest forms, but programs that were built earlier call the old ones. */
+#undef cuCtxDestroy
+#undef cuDevicePrimaryCtxRelease
+#undef cuDevicePrimaryCtxReset
+#undef cuEventDestroy
+#undef cuEventElapsedTime
+#undef cuGraphExecUpdate
+#undef cuGraphInstantiate
+#undef cuIpcOpenMemHandle
+#undef cuMemHostRegister
+#undef cuMemPrefetchAsync
+#undef cuMemcpy3DBatchAsync
+#undef cuMemcpyBatchAsync
+#undef cuStreamBatchMemOp
+#undef cuStreamBeginCapture
+#undef cuStreamDestroy
+#undef cuStreamWaitValue32
+#undef cuStreamWaitValue64
+#undef cuStreamWriteValue32
+#undef cuStreamWriteValue64
+
 typedef struct driver_call {
     const struct call_rule *rule;
     const char *name;
@@ -21,6 +42,7 @@ enum {
     RULE_PER_THREAD = 1, /* the null stream is the calling thread's */
     RULE_PLAIN = 2,      /* takes no stream */
     RULE_EVEN_IF_FAILED = 4,
+    RULE_ONLY_WAITS = 8, /* It queues nothing and may take long, so code may be patched during it. */
 };
 
 typedef struct call_rule {
@@ -44,9 +66,20 @@ typedef struct call_rule {
 #define STREAM_RULE(name, field, flags, ...) \
     STREAM_RULE_AT(name, offsetof(name##_params, field), flags, __VA_ARGS__)
 
+/* The Sanitizer headers do not describe these calls. Each parameter before the stream takes eight bytes. */
+#define PREFETCH_BATCH_STREAM (7 * sizeof(uint64_t))
+#define DECOMPRESS_BATCH_STREAM (4 * sizeof(uint64_t))
+#define DISCARD_BATCH_STREAM (4 * sizeof(uint64_t))
+
 /* Each ends with a rule whose id is 0. */
-extern const call_rule copy_rules[], graph_rules[], launch_rules[], memory_rules[], order_rules[],
-    outline_rules[];
+extern const call_rule copy_rules[], graph_rules[], host_function_rules[], launch_rules[], memory_rules[],
+    order_rules[], outline_rules[], unmodelled_rules[];
+
+/* Counts a call that is newer than the tables, unless its name shows that it only asks. */
+void call_count_if_unknown(Sanitizer_CallbackId id, const char *name);
+
+/* The number of the first call that came after CUDA 13.0. */
+#define FIRST_UNKNOWN_CALL 807
 
 /* The stream that `handle` means in this call. */
 static inline CUstream call_resolve(const driver_call *call, CUstream handle) {
@@ -60,8 +93,11 @@ static inline uint64_t call_stream(const driver_call *call) {
     return stream_is_capturing(call->stream) ? 0 : stream_id(call->stream, call->context);
 }
 
+/* For work that touches no bytes, which still takes its place in the default stream's implicit order. */
+void order_empty_work(driver_call *call);
+
 /* Tells the work of a graph's copy or fill. */
-void copy_issue_node(const Sanitizer_GraphNodeLaunchData *node, uint64_t stream);
+void copy_issue_node(const Sanitizer_GraphNodeLaunchData *node, uint64_t stream, uint64_t captured_at);
 
 /* From now on, hears of calls that have no rule too. They cost time, and matter only inside a host function.
  */

@@ -213,7 +213,7 @@ FILL_HANDLERS(8)
 FILL_HANDLERS(16)
 FILL_HANDLERS(32)
 
-void copy_issue_node(const Sanitizer_GraphNodeLaunchData *node, uint64_t stream) {
+void copy_issue_node(const Sanitizer_GraphNodeLaunchData *node, uint64_t stream, uint64_t captured_at) {
     const Sanitizer_MemsetData *fill = &node->memsetData;
     const Sanitizer_MemcpyData *copy = &node->memcpyData;
     bool is_fill = node->nodeType == CU_GRAPH_NODE_TYPE_MEMSET;
@@ -231,7 +231,7 @@ void copy_issue_node(const Sanitizer_GraphNodeLaunchData *node, uint64_t stream)
     if (!is_fill && (!spans.count || copy->depth > 1))
         check_unchecked(CHECK_GAP_GRAPH);
     check_work_issue(&(check_work){is_fill ? CHECK_FILL : CHECK_COPY, CHECK_IN_GRAPH, stream, "cuGraphLaunch",
-                                   spans.items, .span_count = spans.count});
+                                   spans.items, spans.count, .captured_at = captured_at});
     free(spans.items);
 }
 

@@ -3,6 +3,7 @@
 #include "check/driver/calls/graph_outline.h"
 #include "check/driver/calls/graph_shape.h"
 #include "check/driver/modules.h"
+#include "check/driver/patching.h"
 #include "check/driver/recorder.h"
 
 #include <stdlib.h>
@@ -20,6 +21,7 @@ typedef struct graph_launch {
     LIST(step) steps;
     LIST(recording *) recordings;
     size_t parts; /* in the last recording */
+    uint64_t captured_at;
 } graph_launch;
 
 static _Thread_local graph_launch launching;
@@ -27,8 +29,13 @@ static _Thread_local graph_launch launching;
 /* ---- Capturing ---- */
 
 /* A capture would not survive the making of the recorder. */
-static void before_capture(driver_call *call) {
+static void before_graph(driver_call *call) {
     recorder_open(call->context);
+    patching_freeze(call->context);
+}
+
+static void before_capture(driver_call *call) {
+    before_graph(call);
     stream_count_capture(1);
 }
 
@@ -53,22 +60,24 @@ static void before_launch(driver_call *call) {
     call->kept = &launching;
 }
 
-static step kernel_step(const driver_call *call, const Sanitizer_LaunchData *kernel) {
+static step kernel_step(const driver_call *call, const Sanitizer_LaunchData *launch) {
+    known_kernel *kernel = module_find_kernel(launch);
+    bool is_patched = kernel && kernel->is_patched;
     recording *recorded =
         launching.recordings.count ? launching.recordings.items[launching.recordings.count - 1] : NULL;
-    if (context_find(kernel->context) != call->context) {
-        recorded = NULL; /* its device may not reach this context's table */
+    if (!is_patched || context_find(launch->context) != call->context) {
+        recorded = NULL; /* Another device may not reach this context's table. */
     } else if (!recorded || recording_is_full(recorded)) {
         launching.parts = 0;
         recorded = recording_begin(call->context);
         if (recorded)
             LIST_PUSH(launching.recordings, recorded);
     }
-    unsigned flags = module_prepare_launch(kernel, kernel->hApiStream, recorded);
-    if (!recorded)
-        check_unchecked(CHECK_GAP_UNSEEN_KERNEL);
-    return (step){.flags = flags | CHECK_IN_GRAPH | (recorded ? CHECK_LATE : 0),
-                  .name = kernel->functionName ? kernel->functionName : "a kernel",
+    if (is_patched)
+        kernel_prepare_launch(kernel, launch, launch->hApiStream, recorded);
+    kernel_count_gaps(kernel, recorded);
+    return (step){.flags = CHECK_IN_GRAPH | (recorded ? kernel_flags(kernel) | CHECK_LATE : 0),
+                  .name = launch->functionName ? launch->functionName : "a kernel",
                   .recorded = recorded,
                   .part = recorded ? launching.parts++ : 0};
 }
@@ -77,7 +86,7 @@ void graph_on_node(driver_call *call, const Sanitizer_GraphNodeLaunchData *node)
     bool is_kernel = node->nodeType == CU_GRAPH_NODE_TYPE_KERNEL;
     if (node->isGraphUpload || !call || call->kept != &launching) {
         if (is_kernel)
-            module_prepare_launch(&node->launchData, NULL, NULL);
+            module_ignore_launch(&node->launchData);
         return;
     }
     step next = is_kernel ? kernel_step(call, &node->launchData) : (step){0};
@@ -89,7 +98,7 @@ void graph_on_node(driver_call *call, const Sanitizer_GraphNodeLaunchData *node)
 
 static void issue(const step *work, uint64_t stream) {
     if (work->told.nodeType == CU_GRAPH_NODE_TYPE_MEMCPY || work->told.nodeType == CU_GRAPH_NODE_TYPE_MEMSET)
-        copy_issue_node(&work->told, stream);
+        copy_issue_node(&work->told, stream, launching.captured_at);
     if (work->told.nodeType != CU_GRAPH_NODE_TYPE_KERNEL)
         return;
     uint64_t number = check_work_issue(&(check_work){CHECK_KERNEL, work->flags, stream, .name = work->name});
@@ -161,7 +170,8 @@ static bool has_node(CUgraphNodeType type) {
 
 static void tell_launch(const driver_call *call, uint64_t stream) {
     CUgraphExec executable = ((cuGraphLaunch_params *)call->parameters)->hGraph;
-    graph_outline outline = outline_begin_launch(executable, stream);
+    graph_outline outline = outline_begin_launch(executable, call->context, stream);
+    launching.captured_at = outline.captured_at;
     bool has_flags = has_node(CU_GRAPH_NODE_TYPE_BATCH_MEM_OP);
     if (has_flags || has_node(CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT))
         check_order(CHECK_OUTSIDE, CHECK_STREAM(stream));
@@ -192,6 +202,7 @@ static void after_launch(driver_call *call) {
 }
 
 const call_rule graph_rules[] = {
+    RULE(cuGraphCreate, 0, before_graph, NULL),
     STREAM_RULE(cuStreamBeginCapture, hStream, RULE_EVEN_IF_FAILED, before_capture, after_capture_begins),
     STREAM_RULE(cuStreamBeginCapture_v2, hStream, RULE_EVEN_IF_FAILED, before_capture, after_capture_begins),
     STREAM_RULE(cuStreamBeginCaptureToGraph, hStream, RULE_EVEN_IF_FAILED, before_capture,

@@ -15,6 +15,7 @@ typedef struct event_node {
 typedef struct known_graph {
     graph_outline outline;
     LIST(event_node) events;
+    LIST(check_memory) allocations;
 } known_graph;
 
 /* The leading parameters of all calls of a kind. */
@@ -43,11 +44,16 @@ static void read_node(CUgraphNode node, known_graph *known) {
     CUgraphNodeType type = CU_GRAPH_NODE_TYPE_CONDITIONAL;
     CUevent event;
     CUgraph child;
+    CUDA_MEM_ALLOC_NODE_PARAMS made;
     nvidia.cuGraphNodeGetType(node, &type);
     known->outline.is_opaque |= type == CU_GRAPH_NODE_TYPE_GRAPH || type == CU_GRAPH_NODE_TYPE_CONDITIONAL;
     if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
         nvidia.cuGraphChildGraphNodeGetGraph(node, &child) == CUDA_SUCCESS)
         read_graph(child, known);
+    if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC &&
+        nvidia.cuGraphMemAllocNodeGetParams(node, &made) == CUDA_SUCCESS)
+        LIST_PUSH(known->allocations, (check_memory){CHECK_MEMORY_POOL, made.poolProps.location.id, made.dptr,
+                                                     .bytes = made.bytesize});
     if (type == CU_GRAPH_NODE_TYPE_WAIT_EVENT &&
         nvidia.cuGraphEventWaitNodeGetEvent(node, &event) == CUDA_SUCCESS)
         LIST_PUSH(known->events, (event_node){node, event, true});
@@ -76,14 +82,18 @@ static void read_graph(CUgraph graph, known_graph *known) {
 /* With a null graph, it forgets. */
 static void learn(CUgraphExec executable, CUgraph graph) {
     known_graph *known = graph ? heap_zeroed(sizeof *known) : NULL;
-    if (known)
+    if (known) {
         read_graph(graph, known);
+        known->outline.captured_at = check_now();
+    }
     pthread_mutex_lock(&lock);
     known_graph *older =
         known ? map_put(&graphs, (uintptr_t)executable, known) : map_take(&graphs, (uintptr_t)executable);
     pthread_mutex_unlock(&lock);
-    if (older)
+    if (older) {
         free(older->events.items);
+        free(older->allocations.items);
+    }
     free(older);
 }
 
@@ -122,7 +132,17 @@ static void after_event_change(driver_call *call) {
     set_event(change->executable, (event_node){change->node, change->event, waits});
 }
 
+/* All such calls name the executable graph first. */
+static void after_address_change(driver_call *call) {
+    pthread_mutex_lock(&lock);
+    known_graph *known = map_get(&graphs, *(const uintptr_t *)call->parameters);
+    if (known)
+        known->outline.captured_at = check_now();
+    pthread_mutex_unlock(&lock);
+}
+
 static void after_node_change(driver_call *call) {
+    after_address_change(call);
     const cuGraphExecNodeSetParams_params *change = call->parameters;
     const CUgraphNodeParams *node = change->nodeParams;
     if (node->type == CU_GRAPH_NODE_TYPE_WAIT_EVENT)
@@ -143,8 +163,17 @@ static graph_outline tell_events(CUgraphExec executable, bool waits, uint64_t st
 }
 
 /* The launches of one graph take turns, as if through an event of its own. */
-graph_outline outline_begin_launch(CUgraphExec executable, uint64_t stream) {
+graph_outline outline_begin_launch(CUgraphExec executable, const gpu_context *context, uint64_t stream) {
     check_order(CHECK_EVENT((uintptr_t)executable), CHECK_STREAM(stream));
+    pthread_mutex_lock(&lock);
+    const known_graph *known = map_get(&graphs, (uintptr_t)executable);
+    for (size_t i = 0; known && i < known->allocations.count; i++) {
+        check_memory memory = known->allocations.items[i];
+        memory.context = context ? context->id : 0;
+        memory.stream = stream;
+        check_allocate(&memory);
+    }
+    pthread_mutex_unlock(&lock);
     return tell_events(executable, true, stream);
 }
 
@@ -164,6 +193,9 @@ const call_rule outline_rules[] = {
     RULE(cuGraphExecEventRecordNodeSetEvent, 0, NULL, after_event_change),
     RULE(cuGraphExecEventWaitNodeSetEvent, 0, NULL, after_event_change),
     RULE(cuGraphExecNodeSetParams, 0, NULL, after_node_change),
+    RULE(cuGraphExecMemcpyNodeSetParams, 0, NULL, after_address_change),
+    RULE(cuGraphExecMemsetNodeSetParams, 0, NULL, after_address_change),
+    RULE(cuGraphExecChildGraphNodeSetParams, 0, NULL, after_address_change),
     RULE(cuGraphExecDestroy, 0, before_destruction, NULL),
     {0},
 };

@@ -7,13 +7,14 @@
 
 typedef struct graph_outline {
     size_t edges;
+    uint64_t captured_at; /* check_now() when it was instantiated or last changed */
     bool is_chain;
     bool is_opaque; /* it holds other graphs, whose nodes' order is not known */
 } graph_outline;
 
 /* A graph is taken to do all its waiting at its start and its recording at its end, which can only hide a
- * race. */
-graph_outline outline_begin_launch(CUgraphExec executable, uint64_t stream);
+ * race. Its own memory is taken to be allocated at its start too, and to outlast it. */
+graph_outline outline_begin_launch(CUgraphExec executable, const gpu_context *context, uint64_t stream);
 void outline_end_launch(CUgraphExec executable, uint64_t stream);
 
 #endif

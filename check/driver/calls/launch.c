@@ -1,169 +1,205 @@
-/* Launches of kernels and of host functions. */
+/* Launches of kernels. One whose code has patches is recorded, and any other is predicted. */
 #include "check/driver/calls/call.h"
 #include "check/driver/calls/events.h"
 #include "check/driver/modules.h"
-#include "check/driver/recorder.h"
-#include "check/driver/twins.h"
-#include "check/support/heap.h"
+#include "check/driver/patching.h"
+#include "check/support/map.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
+/* What the calls that launch a kernel have in common. */
+typedef struct launch_request {
+    CUfunction handle;
+    unsigned shape[6]; /* the grid, and then a block */
+    void **arguments, **extra;
+    const CUlaunchAttribute *attributes;
+    unsigned attribute_count;
+} launch_request;
+
 typedef struct kernel_launch {
-    const char *name; /* null unless the kernel is really being launched */
+    launch_request request;
+    check_launch told;
+    /* The rest is set only if the kernel is really being launched. */
+    const char *name;
+    CUfunction function;
+    known_kernel *kernel;
     recording *recording;
-    unsigned flags;
-    uint64_t series;
-    CUfunction handle; /* as the program gave it, if the launch could go to a twin */
 } kernel_launch;
 
-static _Thread_local kernel_launch launching;
+/* The kernel that a handle came to last time. Before a launch, only the handle is known. */
+typedef struct handle_hint {
+    uint64_t kernel;
+    size_t argument_bytes;
+} handle_hint;
 
-static void before_kernel(driver_call *call) {
-    recorder_open(call->context);
-    launching = (kernel_launch){0};
-    call->kept = &launching;
+enum {
+    MOST_HINTS = 1 << 16
+};
+
+static _Thread_local kernel_launch launching;
+static pthread_mutex_t hints_lock = PTHREAD_MUTEX_INITIALIZER;
+static number_map hints;
+
+static void recall_kernel(CUfunction handle, check_launch *told) {
+    pthread_mutex_lock(&hints_lock);
+    const handle_hint *hint = map_get(&hints, (uintptr_t)handle);
+    told->kernel = hint ? hint->kernel : 0;
+    told->bytes = hint ? hint->argument_bytes : 0;
+    pthread_mutex_unlock(&hints_lock);
 }
 
-static void before_plain_kernel(driver_call *call) {
-    cuLaunchKernel_params *launch = call->parameters;
-    before_kernel(call);
-    launching.handle = launch->f;
-    uint64_t stream = call_stream(call);
-    if (stream && twins_substitute(call->context, stream, launch, &launching.series))
-        launching.flags = CHECK_REPEAT;
+static void remember_kernel(CUfunction handle, const check_launch *told) {
+    handle_hint *hint = heap_zeroed(sizeof *hint);
+    *hint = (handle_hint){told->kernel, told->bytes};
+    pthread_mutex_lock(&hints_lock);
+    if (hints.count == MOST_HINTS)
+        map_clear(&hints, free);
+    free(map_put(&hints, (uintptr_t)handle, hint));
+    pthread_mutex_unlock(&hints_lock);
+}
+
+static void begin_launch(driver_call *call, launch_request request) {
+    recorder_open(call->context);
+    launching = (kernel_launch){
+        request, .told = {.shape = hash_bytes(request.shape, sizeof request.shape), .threads = 1}};
+    for (size_t i = 0; i < sizeof request.shape / sizeof *request.shape; i++)
+        launching.told.threads *= request.shape[i];
+    call->kept = &launching;
+    uint64_t stream = patching_may_change() ? call_stream(call) : 0;
+    if (!stream)
+        return;
+    recall_kernel(request.handle, &launching.told);
+    patching_follow(call->context, check_wants_recording(stream, &launching.told));
+}
+
+#define SHAPE_OF(launch)                                           \
+    {(launch)->gridDimX,  (launch)->gridDimY,  (launch)->gridDimZ, \
+     (launch)->blockDimX, (launch)->blockDimY, (launch)->blockDimZ}
+
+static void before_plain(driver_call *call) {
+    const cuLaunchKernel_params *launch = call->parameters;
+    begin_launch(call,
+                 (launch_request){launch->f, SHAPE_OF(launch), launch->kernelParams, .extra = launch->extra});
+}
+
+static void before_cooperative(driver_call *call) {
+    const cuLaunchCooperativeKernel_params *launch = call->parameters;
+    begin_launch(call, (launch_request){launch->f, SHAPE_OF(launch), .arguments = launch->kernelParams});
+}
+
+static void before_configured(driver_call *call) {
+    const cuLaunchKernelEx_params *launch = call->parameters;
+    const CUlaunchConfig *config = launch->config ? launch->config : &(CUlaunchConfig){0};
+    call->stream = call_resolve(call, config->hStream);
+    begin_launch(call, (launch_request){launch->f, SHAPE_OF(config), launch->kernelParams, launch->extra,
+                                        config->attrs, config->numAttrs});
 }
 
 void launch_on_kernel(driver_call *call, const Sanitizer_LaunchData *launch) {
     if (!call || call->kept != &launching || launching.name) {
-        module_prepare_launch(launch, NULL, NULL);
+        module_ignore_launch(launch);
         check_unchecked(CHECK_GAP_UNSEEN_KERNEL);
         return;
     }
     launching.name = launch->functionName ? launch->functionName : "a kernel";
-    if (launching.flags & CHECK_REPEAT)
+    launching.function = launch->function;
+    launching.kernel = module_find_kernel(launch);
+    if (!launching.kernel || !launching.kernel->is_patched)
         return;
-    /* A library's kernel runs in its stream's context, where the current one's twin cannot. */
-    if (!call->context || launch->context != call->context->handle)
-        launching.series = 0;
-    if (launching.handle)
-        twins_introduce(call->context, launching.handle, launch);
     launching.recording = recording_begin(context_find(launch->context));
-    launching.flags = module_prepare_launch(launch, launch->hStream, launching.recording);
+    kernel_prepare_launch(launching.kernel, launch, launch->hStream, launching.recording);
 }
 
-static void after_kernel(driver_call *call) {
+static const argument_layout *layout_of(known_kernel *kernel) {
+    argument_layout *known = kernel->layout, *made = known ? NULL : arguments_lay_out(launching.function);
+    if (known || atomic_compare_exchange_strong(&kernel->layout, &known, made))
+        return kernel->layout;
+    free(made);
+    return known;
+}
+
+static const CUlaunchAttributeValue *find_attribute(CUlaunchAttributeID id) {
+    for (unsigned i = 0; i < launching.request.attribute_count; i++)
+        if (launching.request.attributes[i].id == id)
+            return &launching.request.attributes[i].value;
+    return NULL;
+}
+
+/* What a kernel does before it waits for the previous one cannot be told from what it does afterwards. */
+static unsigned overlap_flag(const known_kernel *kernel) {
+    const CUlaunchAttributeValue *asked =
+        find_attribute(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+    if (!asked || !asked->programmaticStreamSerializationAllowed)
+        return 0;
+    if (!(kernel->traits & CODE_AWAITS_PREVIOUS))
+        return CHECK_OVERLAPS;
+    check_unchecked(CHECK_GAP_EARLY_LAUNCH);
+    return 0;
+}
+
+static void issue_kernel(known_kernel *kernel, uint64_t stream) {
+    const argument_layout *layout = layout_of(kernel);
+    static _Thread_local char packed[MOST_ARGUMENT_BYTES];
+    arguments_pack(layout, launching.request.arguments, launching.request.extra, packed);
+    check_launch told = {kernel->id, launching.told.shape, launching.told.threads, packed, layout->bytes};
+    if (patching_may_change() && (told.kernel != launching.told.kernel || told.bytes != launching.told.bytes))
+        remember_kernel(launching.request.handle, &told);
+    check_work work = {CHECK_KERNEL, kernel_flags(kernel) | overlap_flag(kernel), stream,
+                       .name = launching.name};
+    work.flags |= launching.recording ? CHECK_LATE : kernel->is_patched ? 0 : CHECK_PREDICTED;
+    work.launch = patching_may_change() || !kernel->is_patched ? &told : NULL;
+    if (kernel->traits & (CODE_LOADS_BY_MAP | CODE_STORES_BY_MAP)) {
+        check_span maps[MOST_TENSOR_MAPS];
+        size_t count = arguments_find_maps(layout, packed, kernel->traits & CODE_STORES_BY_MAP, maps);
+        check_work_issue(&(check_work){CHECK_KERNEL, CHECK_PREDICTED | CHECK_THROUGH_MAPS, stream,
+                                       launching.name, maps, .span_count = count});
+        work.flags &= ~(unsigned)CHECK_OVERLAPS;
+    }
+    uint64_t number = check_work_issue(&work);
+    if (launching.recording)
+        recording_set_work(launching.recording, 0, number);
+}
+
+/* A completion event fires as the kernel starts. A programmatic one fires at a point in the kernel that is
+ * not known, and taking that for the end can only hide a race. */
+static void after_launch(driver_call *call) {
     uint64_t stream = launching.name && call->result == CUDA_SUCCESS ? call_stream(call) : 0;
     if (!stream) {
         recording_cancel(launching.recording);
         return;
     }
-    recording *recorded = launching.recording;
-    uint64_t work =
-        check_work_issue(&(check_work){CHECK_KERNEL, launching.flags | (recorded ? CHECK_LATE : 0), stream,
-                                       .name = launching.name, .series = launching.series});
-    if (recorded) {
-        recording_set_work(recorded, 0, work);
-        recording_end(recorded, call->stream);
-    } else if (!(launching.flags & CHECK_REPEAT)) {
-        check_unchecked(CHECK_GAP_UNSEEN_KERNEL);
-    }
-}
-
-static void before_configured_kernel(driver_call *call) {
-    const CUlaunchConfig *config = ((cuLaunchKernelEx_params *)call->parameters)->config;
-    if (config)
-        call->stream = call_resolve(call, config->hStream);
-    before_kernel(call);
-}
-
-static bool is_early(const CUlaunchAttribute *attribute) {
-    if (attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
-        return attribute->value.programmaticStreamSerializationAllowed;
-    return attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
-           attribute->id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT;
-}
-
-/* An event that a launch carries fires before the kernel ends. Taking it for the end can only hide a race. */
-static void after_configured_kernel(driver_call *call) {
-    after_kernel(call);
-    const CUlaunchConfig *config = ((cuLaunchKernelEx_params *)call->parameters)->config;
-    for (unsigned i = 0; launching.name && call->result == CUDA_SUCCESS && i < config->numAttrs; i++) {
-        const CUlaunchAttribute *attribute = &config->attrs[i];
-        if (is_early(attribute))
-            check_unchecked(CHECK_GAP_EARLY_LAUNCH);
-        if (attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT)
-            event_record(attribute->value.programmaticEvent.event, CHECK_STREAM(call_stream(call)));
-        else if (attribute->id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
-            event_record(attribute->value.launchCompletionEvent.event, CHECK_STREAM(call_stream(call)));
-    }
-}
-
-/* The program's host function is replaced, in the call's parameters, by one that tells when it runs. */
-typedef struct host_function {
-    uint64_t work;
-    CUhostFn plain;
-    CUstreamCallback with_status;
-    void *data;
-} host_function;
-
-static void run_with_status(CUstream stream, CUresult status, void *argument) {
-    host_function function = *(host_function *)argument;
-    free(argument);
-    recorder_collect();
-    check_callback_begin(function.work);
-    if (function.plain)
-        function.plain(function.data);
+    const CUlaunchAttributeValue *start = find_attribute(CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT),
+                                 *middle = find_attribute(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT);
+    if (start)
+        event_record(start->launchCompletionEvent.event, CHECK_STREAM(stream));
+    known_kernel *kernel = launching.kernel;
+    if (kernel)
+        issue_kernel(kernel, stream);
     else
-        function.with_status(stream, status, function.data);
-    check_callback_end(function.work);
-}
-
-static void run_plain(void *argument) {
-    run_with_status(NULL, CUDA_SUCCESS, argument);
-}
-
-/* It is told before the call, since it may run before that returns. Null if it is to be left as it is. */
-static host_function *issue_host_function(driver_call *call, host_function function) {
-    uint64_t stream = function.plain || function.with_status ? call_stream(call) : 0;
-    if (!stream)
-        return NULL;
-    call_watch_all();
-    function.work = check_work_issue(&(check_work){CHECK_CALLBACK, 0, stream, .name = call->name});
-    host_function *kept = heap_zeroed(sizeof *kept);
-    *kept = function;
-    call->kept = kept;
-    return kept;
-}
-
-static void before_host_function(driver_call *call) {
-    cuLaunchHostFunc_params *launch = call->parameters;
-    if (issue_host_function(call, (host_function){.plain = launch->fn, .data = launch->userData})) {
-        launch->fn = run_plain;
-        launch->userData = call->kept;
+        check_work_issue(&(check_work){CHECK_KERNEL, 0, stream, .name = launching.name});
+    kernel_count_gaps(kernel, kernel && (launching.recording || !kernel->is_patched));
+    if (launching.recording)
+        recording_end(launching.recording, call->stream);
+    if (middle) {
+        check_unchecked(CHECK_GAP_EARLY_LAUNCH);
+        event_record(middle->programmaticEvent.event, CHECK_STREAM(stream));
     }
-}
-
-static void before_callback(driver_call *call) {
-    cuStreamAddCallback_params *launch = call->parameters;
-    if (issue_host_function(call,
-                            (host_function){.with_status = launch->callback, .data = launch->userData})) {
-        launch->callback = run_with_status;
-        launch->userData = call->kept;
-    }
-}
-
-static void after_host_function(driver_call *call) {
-    if (call->result != CUDA_SUCCESS)
-        free(call->kept);
 }
 
 const call_rule launch_rules[] = {
-    STREAM_RULE(cuLaunchKernel, hStream, RULE_EVEN_IF_FAILED, before_plain_kernel, after_kernel),
-    STREAM_RULE(cuLaunchCooperativeKernel, hStream, RULE_EVEN_IF_FAILED, before_kernel, after_kernel),
-    RULE(cuLaunchKernelEx, RULE_EVEN_IF_FAILED, before_configured_kernel, after_configured_kernel),
-    RULE(cuLaunchKernelEx_ptsz, RULE_EVEN_IF_FAILED | RULE_PER_THREAD, before_configured_kernel,
-         after_configured_kernel),
-    STREAM_RULE(cuLaunchHostFunc, hStream, RULE_EVEN_IF_FAILED, before_host_function, after_host_function),
-    STREAM_RULE(cuStreamAddCallback, hStream, RULE_EVEN_IF_FAILED, before_callback, after_host_function),
+    STREAM_RULE(cuLaunchKernel, hStream, RULE_EVEN_IF_FAILED, before_plain, after_launch),
+    STREAM_RULE(cuLaunchCooperativeKernel, hStream, RULE_EVEN_IF_FAILED, before_cooperative, after_launch),
+    RULE(cuLaunchKernelEx, RULE_EVEN_IF_FAILED, before_configured, after_launch),
+    RULE(cuLaunchKernelEx_ptsz, RULE_EVEN_IF_FAILED | RULE_PER_THREAD, before_configured, after_launch),
+    /* These have rules only so that no code is being patched while they take it away. */
+    RULE(cuModuleUnload, 0, NULL, NULL),
+    RULE(cuLibraryUnload, 0, NULL, NULL),
+    RULE(cuCtxDestroy, 0, NULL, NULL),
+    RULE(cuCtxDestroy_v2, 0, NULL, NULL),
+    RULE(cuDevicePrimaryCtxReset, 0, NULL, NULL),
+    RULE(cuDevicePrimaryCtxReset_v2, 0, NULL, NULL),
+    RULE(cuDevicePrimaryCtxRelease, 0, NULL, NULL),
+    RULE(cuDevicePrimaryCtxRelease_v2, 0, NULL, NULL),
     {0},
 };

@@ -30,18 +30,31 @@ static void after_wait(driver_call *call) {
         event_wait(((event_second *)call->parameters)->event, CHECK_STREAM(stream));
 }
 
-/* The context that a call names first, which is the current one if that is null or green. */
+/* The context that a call names first, or else the current one. For a green context it is the whole. */
 static check_point named_context(const driver_call *call) {
-    bool names_context = call->rule->id == CALL_ID(cuCtxRecordEvent) ||
-                         call->rule->id == CALL_ID(cuCtxWaitEvent) ||
-                         call->rule->id == CALL_ID(cuCtxSynchronize_v2);
+    bool names_context = call->rule->id != CALL_ID(cuCtxSynchronize);
     gpu_context *context = names_context ? context_find(*(CUcontext *)call->parameters) : NULL;
     context = context ? context : call->context;
     return CHECK_CONTEXT(context ? context->id : fresh_ids(1));
 }
 
 static void after_context_record(driver_call *call) {
-    event_record(((event_second *)call->parameters)->event, named_context(call));
+    const event_second *record = call->parameters;
+    uint64_t green = context_green_id(record->other);
+    event_record(record->event, green ? CHECK_CONTEXT(green) : named_context(call));
+}
+
+/* A green context holds its device's primary context, so retaining that starts nothing. */
+static void after_green_context(driver_call *call) {
+    const cuGreenCtxCreate_params *made = call->parameters;
+    CUcontext converted, primary;
+    if (!nvidia.cuCtxFromGreenCtx || nvidia.cuCtxFromGreenCtx(&converted, *made->phCtx) != CUDA_SUCCESS ||
+        nvidia.cuDevicePrimaryCtxRetain(&primary, made->dev) != CUDA_SUCCESS)
+        return;
+    gpu_context *whole = context_find(primary);
+    if (whole)
+        context_add_green(*made->phCtx, converted, whole);
+    nvidia.cuDevicePrimaryCtxRelease_v2(made->dev);
 }
 
 static void after_context_wait(driver_call *call) {
@@ -145,31 +158,37 @@ static void after_value_batch(driver_call *call) {
 #define VALUE_RULES(name, after) \
     STREAM_RULE(name, stream, 0, NULL, after), STREAM_RULE(name##_v2, stream, 0, NULL, after)
 
-/* Work that touches no bytes still takes its place among the default stream's implicit order. */
-static void after_empty_work(driver_call *call) {
+void order_empty_work(driver_call *call) {
     uint64_t stream = call_stream(call);
     if (stream)
         check_order(CHECK_STREAM(stream), CHECK_STREAM(stream));
 }
 
+enum {
+    HOST_WAIT = RULE_EVEN_IF_FAILED | RULE_ONLY_WAITS
+};
+
 const call_rule order_rules[] = {
-    STREAM_RULE(cuMemPrefetchAsync, hStream, 0, NULL, after_empty_work),
-    STREAM_RULE(cuMemPrefetchAsync_v2, hStream, 0, NULL, after_empty_work),
-    STREAM_RULE(cuStreamAttachMemAsync, hStream, 0, NULL, after_empty_work),
-    STREAM_RULE(cuGraphUpload, hStream, 0, NULL, after_empty_work),
+    STREAM_RULE(cuMemPrefetchAsync, hStream, 0, NULL, order_empty_work),
+    STREAM_RULE(cuMemPrefetchAsync_v2, hStream, 0, NULL, order_empty_work),
+    STREAM_RULE(cuStreamAttachMemAsync, hStream, 0, NULL, order_empty_work),
+    STREAM_RULE_AT(cuMemPrefetchBatchAsync, PREFETCH_BATCH_STREAM, 0, NULL, order_empty_work),
+    STREAM_RULE(cuSignalExternalSemaphoresAsync, stream, 0, NULL, order_empty_work),
+    STREAM_RULE(cuGraphUpload, hStream, 0, NULL, order_empty_work),
     STREAM_RULE(cuEventRecord, hStream, RULE_EVEN_IF_FAILED, NULL, after_record),
     STREAM_RULE(cuEventRecordWithFlags, hStream, RULE_EVEN_IF_FAILED, NULL, after_record),
     STREAM_RULE(cuStreamWaitEvent, hStream, 0, NULL, after_wait),
+    RULE(cuGreenCtxCreate, 0, NULL, after_green_context),
     RULE(cuCtxRecordEvent, 0, NULL, after_context_record),
     RULE(cuGreenCtxRecordEvent, 0, NULL, after_context_record),
     RULE(cuCtxWaitEvent, 0, NULL, after_context_wait),
     RULE(cuGreenCtxWaitEvent, 0, NULL, after_context_wait),
-    STREAM_RULE(cuStreamSynchronize, hStream, RULE_EVEN_IF_FAILED, before_stream_wait, after_host_wait),
-    STREAM_RULE(cuStreamQuery, hStream, RULE_EVEN_IF_FAILED, before_stream_wait, after_host_wait),
-    RULE(cuEventSynchronize, RULE_EVEN_IF_FAILED, before_event_wait, after_host_wait),
-    RULE(cuEventQuery, RULE_EVEN_IF_FAILED, before_event_wait, after_host_wait),
-    RULE(cuCtxSynchronize, RULE_EVEN_IF_FAILED, before_context_wait, after_host_wait),
-    RULE(cuCtxSynchronize_v2, RULE_EVEN_IF_FAILED, before_context_wait, after_host_wait),
+    STREAM_RULE(cuStreamSynchronize, hStream, HOST_WAIT, before_stream_wait, after_host_wait),
+    STREAM_RULE(cuStreamQuery, hStream, HOST_WAIT, before_stream_wait, after_host_wait),
+    RULE(cuEventSynchronize, HOST_WAIT, before_event_wait, after_host_wait),
+    RULE(cuEventQuery, HOST_WAIT, before_event_wait, after_host_wait),
+    RULE(cuCtxSynchronize, HOST_WAIT, before_context_wait, after_host_wait),
+    RULE(cuCtxSynchronize_v2, HOST_WAIT, before_context_wait, after_host_wait),
     RULE(cuEventElapsedTime, 0, NULL, after_elapsed_time),
     RULE(cuEventElapsedTime_v2, 0, NULL, after_elapsed_time),
     RULE(cuEventDestroy, 0, before_event_destroy, NULL),

@@ -78,6 +78,36 @@ def replay_read_early(fixed):
         result.sum().item()  # blamed
 
 
+def download_read_early(fixed):
+    """host-access"""
+    result = torch.ones(COUNT, device="cuda").to("cpu", non_blocking=True)  # blamed
+    if fixed:
+        torch.cuda.synchronize()
+    return result[0].item()  # blamed
+
+
+def product_read_early(fixed):
+    """suspected-race"""
+    matrix, side = torch.ones(2048, 2048, device="cuda", dtype=torch.bfloat16), torch.cuda.Stream()
+    product = matrix @ matrix  # blamed
+    if fixed:
+        side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        product.sum().item()  # blamed
+
+
+def race_from_step_200(fixed):
+    """race"""
+    side, weights = torch.cuda.Stream(), torch.ones(64 * COUNT, device="cuda")
+    for step in range(300):
+        weights.mul_(0.5)  # blamed
+        if fixed or step < 200:
+            side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            weights.sum().item()  # blamed
+        torch.cuda.synchronize()
+
+
 def small_network():
     layers = [nn.Conv2d(3, 16, 3), nn.BatchNorm2d(16), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten()]
     return nn.Sequential(*layers, nn.Dropout(), nn.Linear(16 * 15 * 15, 10)).cuda()

@@ -2,7 +2,11 @@
 #include "support.cuh"
 
 #include <cuda_pipeline.h>
+#include <dlfcn.h>
 #include <thread>
+
+// For a call that the driver at link time may lack.
+#define DRIVER(name) ((decltype(&name))dlsym(RTLD_DEFAULT, #name))
 
 static void staging_freed_early(scene &s) {
     int *staging, *next;
@@ -217,6 +221,115 @@ static void graph_updated_into_race(scene &s) {
     MUST(cudaGraphLaunch(graph, s.one));
 }
 
+static __global__ void copy_with_hints(int *to, const int *from) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    __stcg(to + i, __ldcg(from + i));
+}
+
+static void cache_hints(scene &s) {
+    copy_with_hints<<<grid, block, 0, s.one>>>(s.a, s.b);
+    s.order_if_fixed(s.one, s.two);
+    copy_with_hints<<<grid, block, 0, s.two>>>(s.b, s.a);
+}
+
+static __global__ void increment_after_wait(int *to, const int *from) {
+#if __CUDA_ARCH__ >= 900
+    cudaGridDependencySynchronize();
+#endif
+    to[threadIdx.x] = from[threadIdx.x] + 1;
+}
+
+template <typename... Parameters, typename... Arguments>
+static void launch_with(scene &s, cudaLaunchAttribute attribute, void (*kernel)(Parameters...),
+                        Arguments... arguments) {
+    int major;
+    MUST(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0));
+    if (major < 9)
+        exit(77);
+    cudaLaunchConfig_t config = {1, block, 0, s.one, &attribute, 1};
+    MUST(cudaLaunchKernelEx(&config, kernel, arguments...));
+}
+
+static void early_launch_never_waits(scene &s) {
+    cudaLaunchAttribute early = {cudaLaunchAttributeProgrammaticStreamSerialization};
+    early.val.programmaticStreamSerializationAllowed = 1;
+    fill<<<grid, block, 0, s.one>>>(s.a, 1);
+    launch_with(s, early, s.fixed ? increment_after_wait : increment, s.b, s.a);
+}
+
+static void start_taken_for_end(scene &s) {
+    cudaLaunchAttribute start = {cudaLaunchAttributeLaunchCompletionEvent};
+    start.val.launchCompletionEvent.event = s.event;
+    launch_with(s, start, fill, s.a, 1);
+    MUST(cudaStreamWaitEvent(s.two, s.event));
+    s.order_if_fixed(s.one, s.two);
+    increment<<<grid, block, 0, s.two>>>(s.b, s.a);
+}
+
+static void memory_of_a_graph(scene &s) {
+    int *made;
+    s.begin_capture();
+    MUST(cudaMallocAsync(&made, 2 * bytes, s.one));
+    MUST(cudaGraphLaunch(instantiate(s.end_capture()), s.one));
+    MUST(cudaDeviceSynchronize());
+    MUST(cudaMemcpyAsync(made, made + count, bytes, cudaMemcpyDefault, s.one));
+    s.order_if_fixed(s.one, s.two);
+    increment<<<grid, block, 0, s.two>>>(s.b, made);
+}
+
+static void two_addresses_of_one_memory(scene &s) {
+    constexpr size_t size = 2 << 20;
+    CUmemAllocationProp kind = {CU_MEM_ALLOCATION_TYPE_PINNED};
+    kind.location = {CU_MEM_LOCATION_TYPE_DEVICE, 0};
+    CUmemAccessDesc access = {kind.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    CUmemGenericAllocationHandle memory;
+    CUdeviceptr start;
+    MUST(cuMemCreate(&memory, size, &kind, 0));
+    MUST(cuMemAddressReserve(&start, 2 * size, 0, 0, 0));
+    for (CUdeviceptr address : {start, start + size})
+        MUST(cuMemMap(address, size, 0, memory, 0));
+    MUST(cuMemSetAccess(start, 2 * size, &access, 1));
+    fill<<<grid, block, 0, s.one>>>((int *)start, 1);
+    s.order_if_fixed(s.one, s.two);
+    increment<<<grid, block, 0, s.two>>>(s.b, (int *)(start + size));
+}
+
+static void event_of_another_green_context(scene &s) {
+    CUdevResource whole, halves[2];
+    CUgreenCtx greens[2];
+    CUstream stream;
+    unsigned parts = 2;
+    MUST(DRIVER(cuDeviceGetDevResource)(0, &whole, CU_DEV_RESOURCE_TYPE_SM));
+    MUST(DRIVER(cuDevSmResourceSplitByCount)(halves, &parts, &whole, nullptr, 0, 8));
+    for (int i = 0; i < 2; i++) {
+        CUdevResourceDesc description;
+        MUST(DRIVER(cuDevResourceGenerateDesc)(&description, &halves[i], 1));
+        MUST(DRIVER(cuGreenCtxCreate)(&greens[i], description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+    }
+    MUST(DRIVER(cuGreenCtxStreamCreate)(&stream, greens[0], CU_STREAM_NON_BLOCKING, 0));
+    fill<<<grid, block, 0, stream>>>(s.a, 1);
+    MUST(DRIVER(cuGreenCtxRecordEvent)(greens[s.fixed ? 0 : 1], s.event));
+    MUST(cudaStreamWaitEvent(s.two, s.event));
+    increment<<<grid, block, 0, s.two>>>(s.b, s.a);
+}
+
+static void host_pool_overwritten(scene &s) {
+    cudaMemPoolProps kind = {cudaMemAllocationTypePinned};
+    kind.location = {cudaMemLocationTypeHostNuma, 0};
+    cudaMemAccessDesc access = {{cudaMemLocationTypeDevice, 0}, cudaMemAccessFlagsProtReadWrite};
+    cudaMemPool_t pool;
+    int *staging;
+    MUST(cudaMemPoolCreate(&pool, &kind));
+    MUST(cudaMemPoolSetAccess(pool, &access, 1));
+    MUST(cudaMallocFromPoolAsync(&staging, bytes, pool, s.one));
+    MUST(cudaStreamSynchronize(s.one));
+    staging[0] = 1;
+    MUST(cudaMemcpyAsync(s.a, staging, bytes, cudaMemcpyDefault, s.one));
+    if (s.fixed)
+        MUST(cudaStreamSynchronize(s.one));
+    staging[0] = 2;
+}
+
 static void race_after_long_run(scene &s) {
     for (int i = 0; i < 20000; i++)
         fill<<<1, 256, 0, s.one>>>(s.b, i);
@@ -259,6 +372,13 @@ int main(int argc, char **argv) {
             PROGRAM(graph_against_stream, "race"),
             PROGRAM(graph_lacks_edge, "race"),
             PROGRAM(graph_updated_into_race, "race"),
+            PROGRAM(cache_hints, "race"),
+            PROGRAM(early_launch_never_waits, "race"),
+            PROGRAM(start_taken_for_end, "race"),
+            PROGRAM(memory_of_a_graph, "race"),
+            PROGRAM(two_addresses_of_one_memory, "race"),
+            PROGRAM(event_of_another_green_context, "race"),
+            PROGRAM(host_pool_overwritten, "pinned-changed"),
             PROGRAM(race_after_long_run, "race"),
             PROGRAM(exit_without_waiting, "race"),
         },

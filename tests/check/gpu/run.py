@@ -16,13 +16,18 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 SKIPPED = 77
 FAILED_CALL = 3
-NEEDS_A_GPU = {"graph_with_loop": "the simulator has no conditional nodes"}
+NEEDS_A_GPU = {
+    "graph_with_loop": "the simulator has no conditional nodes",
+    "event_of_another_green_context": "the simulator has no green contexts",
+}
+# These are short enough to be recorded whole, unless the checker is told to predict early.
+PREDICTED = ["--predict-after", "8"]
 
 
 @dataclass
@@ -68,11 +73,16 @@ def cuda_cases(stem, folder, arguments):
         forms = [[]] if finding == "none" else [[], ["fixed"]]
         if "s.stall(" in body:
             forms += [[*form, "stalled"] for form in forms]
-        options = ["--host-access"] if finding == "host-access" else []
         for form in forms:
             expected = "none" if "fixed" in form else finding
-            has_repeats = stem == "repeats" and not arguments.simulate  # The simulator sees every launch.
-            yield Case(".".join(["cuda", name, *form]), [binary, name, *form], expected, set(), options, has_repeats)
+            case = Case(".".join(["cuda", name, *form]), [binary, name, *form], expected)
+            if stem == "long_runs":
+                # A race that happens once is an error only where it is recorded.
+                if expected == "race" and not name.startswith("late_"):
+                    yield case
+                    case = replace(case, name=f"{case.name}.predicted", finding="suspected-race")
+                case = replace(case, options=PREDICTED, has_repeats=True)
+            yield case
 
 
 def own_cases(build):
@@ -93,14 +103,17 @@ def fault_in(case, report, is_simulated):
     must_fault = is_simulated and case.finding == "use-before-allocation"
     if report["program_status"] not in ((FAILED_CALL,) if must_fault else (0, SKIPPED)):
         return f"the program exited with {report['program_status']}"
+    if report["program_status"] == SKIPPED and not errors:
+        return None
     if case.has_repeats and not report["processes"][0]["repeats"]:
-        return "no launch was taken for a repeat"
+        return "no launch was predicted"
     if case.finding == "none":
         if errors:
             return f"false alarm: {errors[0]['message']}"
-        skipped = report["program_status"] == SKIPPED
-        return None if report["verdict"] == "clean" or skipped else f"the verdict is {report['verdict']}"
-    matches = [finding for finding in errors if finding["kind"] == case.finding]
+        return None if report["verdict"] == "clean" else f"the verdict is {report['verdict']}"
+    kind = case.finding.removeprefix("suspected-")
+    suspicions = [finding for finding in report["findings"] if finding["suspected"] and kind != case.finding]
+    matches = [finding for finding in errors + suspicions if finding["kind"] == kind]
     if not matches:
         return f"missed: no {case.finding} among {[finding['kind'] for finding in errors]}"
     if not any(case.blamed_lines <= python_lines(finding) for finding in matches):
@@ -146,7 +159,7 @@ def run_peers(case):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=lambda text: Path(text).resolve())
-    parser.add_argument("groups", nargs="*", help="of racy, correct, repeats, torch, cupy, jax and towpath")
+    parser.add_argument("groups", nargs="*", help="of racy, correct, long_runs, torch, cupy, jax and towpath")
     parser.add_argument("--only", default="", help="a regular expression for the names of cases")
     parser.add_argument("--jobs", type=int, default=min(8, os.cpu_count()))
     parser.add_argument("--timeout", type=float, default=240, help="seconds for each case")
@@ -166,7 +179,8 @@ def main():
         for name in [name for name in groups if not importlib.util.find_spec(name)]:
             print(f"skipped: {name} is not installed")
             del groups[name]
-        groups.update({stem: cuda_cases(stem, Path(scratch), arguments) for stem in ("racy", "correct", "repeats")})
+        for stem in ("racy", "correct", "long_runs"):
+            groups[stem] = cuda_cases(stem, Path(scratch), arguments)
         groups["towpath"] = own_cases(arguments.build)
         runs = [
             pool.submit(run_peers, case) if arguments.peers else pool.submit(run_case, case, arguments, folder)

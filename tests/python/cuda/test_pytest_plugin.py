@@ -32,8 +32,8 @@ def test_racy_again():
 """
 
 
-def run_pytest(folder, *before, **settings):
-    (folder / "test_mine.py").write_text(TESTS)
+def run_pytest(folder, *before, tests=TESTS, **settings):
+    (folder / "test_mine.py").write_text(tests)
     paths = f"{os.environ['PYTHONPATH']}:{Path(__file__).parents[2] / 'support'}"
     environment = os.environ | {"PYTHONPATH": paths, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"} | settings
     command = [*before, sys.executable, "-m", "pytest", "-p", "towpath.pytest_plugin", "--towpath-check", "-rf"]
@@ -55,3 +55,33 @@ def test_a_suppressed_race_fails_nothing(tmp_path):
 
 def test_alone_it_starts_the_checker(tmp_path):
     assert "towpath check:" in run_pytest(tmp_path).stderr
+
+
+LONG_THEN_RACY = """
+import ctypes
+from cuda_calls import allocate, call, make, new_stream
+
+PTX = b""\"
+.version 7.0 .target sm_75 .address_size 64
+.visible .entry store(.param .u64 to) { .reg .u64 %to; ld.param.u64 %to, [to]; st.global.u64 [%to], %to; }
+""\"
+one, two, word = new_stream(), new_stream(), ctypes.c_uint64(allocate(64))
+kernel = make("cuModuleGetFunction", make("cuModuleLoadData", PTX), b"store")
+
+def store(stream):
+    call("cuLaunchKernel", kernel, 1, 1, 1, 1, 1, 1, 0, stream, (ctypes.c_uint64 * 1)(ctypes.addressof(word)), 0)
+
+def test_long():
+    for _ in range(50):
+        store(one)
+
+def test_racy():
+    store(one)
+    store(two)
+"""
+
+
+def test_each_test_is_recorded_however_long_the_run_has_been(tmp_path):
+    checker = PACKAGE / "bin/towpath", "sim", "--check", "--predict-after=10", "--"
+    run = run_pytest(tmp_path, *checker, tests=LONG_THEN_RACY)
+    assert re.findall(r"FAILED test_mine.py::(\w+)", run.stdout) == ["test_racy"], run.stdout

@@ -102,9 +102,9 @@ CASE(texture) {
     cudaDestroyTextureObject(0);
 }
 
-CASE(programmatic_launch) {
-    cudaLaunchAttribute early = {cudaLaunchAttributeProgrammaticStreamSerialization};
-    early.val.programmaticStreamSerializationAllowed = 1;
+CASE(programmatic_event) {
+    cudaLaunchAttribute early = {cudaLaunchAttributeProgrammaticEvent};
+    MUST(cudaEventCreateWithFlags(&early.val.programmaticEvent.event, cudaEventDisableTiming));
     cudaLaunchConfig_t config = {1, 1, 0, nullptr, &early, 1};
     MUST(cudaLaunchKernelEx(&config, store, on_device<int>(1), 0));
 }

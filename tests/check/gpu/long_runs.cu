@@ -1,5 +1,5 @@
-// Loops whose launches repeat. Their results must be right whichever copy of a kernel ran. The module has no
-// variables, unlike those of the other programs, so the checker may run its kernels without patches.
+// Loops that outlast the checker's first window, which run.py makes short. Their results must be right
+// whether their kernels ran with patches or without.
 #include "support.cuh"
 
 #include <atomic>
@@ -49,6 +49,32 @@ static void expect_counted(scene &s) {
     MUST(cudaStreamSynchronize(s.one));
     for (int i = 0; i < count; i++)
         MUST(s.pinned[i] != rounds * times);
+}
+
+static __device__ int launches_seen;
+
+static __global__ void count_in_variable(int *to) {
+    *to = ++launches_seen;
+}
+
+static void variables_outlast_the_patches(scene &s) {
+    repeat([&] { count_in_variable<<<1, 1, 0, s.one>>>(s.a); });
+    increment<<<1, 1, 0, s.one>>>(s.b, s.a);
+    MUST(cudaMemcpyAsync(s.pinned, s.b, sizeof(int), cudaMemcpyDefault, s.one));
+    MUST(cudaStreamSynchronize(s.one));
+    MUST(s.pinned[0] != rounds * times + 1);
+}
+
+static void graph_after_a_long_run(scene &s) {
+    repeat([&] { fill<<<grid, block, 0, s.one>>>(s.a, 0); });
+    s.begin_capture();
+    increment<<<grid, block, 0, s.one>>>(s.a, s.a);
+    cudaGraphExec_t graph = instantiate(s.end_capture());
+    repeat([&] {
+        MUST(cudaGraphLaunch(graph, s.one));
+        fill<<<grid, block, 0, s.one>>>(s.b, 0);
+    });
+    expect_counted(s);
 }
 
 static void repeats_count(scene &s) {
@@ -145,6 +171,31 @@ static void repeats_across_a_reset(scene &s) {
     }
 }
 
+// Each step takes the next of four slots, so a prediction must follow the pointers.
+static void pipeline(scene &s, int first_racy_step, int period) {
+    for (int step = 0; step < 80; step++) {
+        int *slot = s.a + step % 4 * 1024;
+        fill<<<4, block, 0, s.one>>>(slot, step);
+        if (s.fixed || step < first_racy_step || (step - first_racy_step) % period)
+            s.order(s.one, s.two);
+        increment<<<4, block, 0, s.two>>>(s.b, slot);
+        MUST(cudaStreamSynchronize(s.two));
+        MUST(cudaStreamSynchronize(s.one));
+    }
+}
+
+static void late_race_at_each_step(scene &s) {
+    pipeline(s, 40, 1);
+}
+
+static void late_race_now_and_then(scene &s) {
+    pipeline(s, 25, 17);
+}
+
+static void late_race_once(scene &s) {
+    pipeline(s, 40, 1000);
+}
+
 static void race_with_a_repeat(scene &s) {
     auto step = [&] { fill<<<grid, block, 0, s.one>>>(s.a, 1); };
     repeat(step);
@@ -166,6 +217,11 @@ int main(int argc, char **argv) {
             PROGRAM(repeats_on_a_stream_of_another_context, "none"),
             PROGRAM(repeats_beside_a_polling_thread, "none"),
             PROGRAM(repeats_across_a_reset, "none"),
+            PROGRAM(variables_outlast_the_patches, "none"),
+            PROGRAM(graph_after_a_long_run, "none"),
+            PROGRAM(late_race_at_each_step, "race"),
+            PROGRAM(late_race_now_and_then, "race"),
+            PROGRAM(late_race_once, "suspected-race"),
             PROGRAM(race_with_a_repeat, "race"),
         },
         argc, argv);

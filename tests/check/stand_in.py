@@ -1,0 +1,141 @@
+"""A program's side of stand_in_driver.c: each function makes the driver calls that its name says."""
+
+import ctypes
+import itertools
+import mmap
+import os
+import re
+import struct
+from pathlib import Path
+
+READ, WRITE, UPDATE, POLL, SIGNAL = range(5)
+PRIMARY = 1
+RESOURCE, CONTEXT_STARTS, MODULE_LOADED = 3, 2, 9
+FILL_NODE, ALLOCATION_NODE = 2, 10
+OVERLAP, COMPLETION_EVENT = 6, 12
+
+
+class State(ctypes.Structure):
+    _fields_ = [(name, ctypes.c_uint64) for name in ("is_stuck", "has_graph", "patches", "recorded", "current")]
+
+
+IDS = {
+    name: int(number) for name, number in re.findall(r"API_(cu\w+) += (\d+)", Path(os.environ["CALL_IDS"]).read_text())
+}
+driver = ctypes.CDLL("libcuda.so.1")
+state = State.in_dll(driver, "stand_in")
+kept = []
+addresses = itertools.count(1 << 44, 1 << 30)
+handles = itertools.count(1 << 20, 16)
+
+
+def place(data):
+    """Returns the address of a lasting copy."""
+    kept.append(ctypes.create_string_buffer(data))
+    return ctypes.addressof(kept[-1])
+
+
+def words(*values):
+    return struct.pack(f"{len(values)}Q", *values)
+
+
+def call(name, *values, during=None, number=None):
+    """Each value is a parameter that takes eight bytes with its padding, or the bytes of several."""
+    parameters = b"".join(value if isinstance(value, bytes) else words(value) for value in values)
+    arguments = number or IDS[name], ctypes.c_void_p(place(name.encode())), ctypes.create_string_buffer(parameters)
+    driver.stand_in_call(*arguments, 0)
+    if during:
+        during()
+    driver.stand_in_call(*arguments, 1)
+
+
+def create_context(handle):
+    driver.stand_in_tell(RESOURCE, CONTEXT_STARTS, words(handle, 0))
+
+
+def start():
+    """Returns the program's one module."""
+    assert driver.cuInit(0) == 0
+    create_context(PRIMARY)
+    state.current = PRIMARY
+    return load_module()
+
+
+def load_module():
+    image, module = Path(os.environ["CUBIN"]).read_bytes(), place(bytes(8))
+    driver.stand_in_tell(RESOURCE, MODULE_LOADED, words(PRIMARY, module, len(image), place(image), 0))
+    return module
+
+
+def make_stream(context=PRIMARY):
+    return place(words(context))
+
+
+def allocate(size, address=None, name="cuMemAlloc_v2", *rest):
+    address = address or next(addresses)
+    call(name, place(words(address)), size, *rest)
+    return address
+
+
+def host_pages(size):
+    kept.append(mmap.mmap(-1, size))
+    return ctypes.addressof(ctypes.c_char.from_buffer(kept[-1]))
+
+
+def order(earlier, later):
+    call("cuEventRecord", 8, earlier)
+    call("cuStreamWaitEvent", later, 8, 0)
+
+
+def fill(address, size, stream):
+    call("cuMemsetD8Async", address, 0, size, stream)
+
+
+def copy(destination, source, size, stream):
+    call("cuMemcpyAsync", destination, source, size, stream)
+
+
+class Kernel:
+    """The checker reads the machine code of the kernel of this name in stand_in.ptx, if there is one."""
+
+    def __init__(self, module, name, *parameter_bytes):
+        sizes = [*parameter_bytes, *[0] * (8 - len(parameter_bytes))]
+        self.handle = place(words(module, place(name.encode()), *sizes))
+
+    def launch(self, stream, arguments, *touched, blocks=1, attribute=None, is_packed=False):
+        """Each of `touched` is a mode, an address and a size."""
+        values = [value if isinstance(value, bytes) else words(value) for value in arguments]
+        each, extra = place(words(*map(place, values))), 0
+        if is_packed:
+            each, extra = 0, place(words(1, place(b"".join(values)), 2, place(words(len(b"".join(values)))), 0))
+        shape = struct.pack("8I", blocks, 1, 1, 256, 1, 1, 0, 0) + words(stream)
+        spans = b"".join(struct.pack("3Q2I", address, size, 0, 1, mode) for mode, address, size in touched)
+
+        def run():
+            driver.stand_in_run(ctypes.c_void_p(self.handle), spans, ctypes.c_size_t(len(touched)))
+
+        if attribute or is_packed:
+            attributes = words(place(words(*attribute) + bytes(64)), 1) if attribute else words(0, 0)
+            call("cuLaunchKernelEx", place(shape + attributes), self.handle, each, extra, during=run)
+        else:
+            call("cuLaunchKernel", self.handle, shape, each, extra, during=run)
+
+
+class Graph:
+    """A chain of nodes, each a type, an address and a size."""
+
+    def __init__(self, *nodes):
+        call("cuGraphCreate", place(words(0)), 0)
+        state.has_graph = True
+        self.handle, self.fills, last = next(handles), [], 0
+        for node in nodes:
+            last = place(words(last, *node))
+            self.fills += [last] if node[0] == FILL_NODE else []
+        call("cuGraphInstantiateWithFlags", place(words(self.handle)), last, 0)
+
+    def launch(self, stream):
+        def run():
+            for node in self.fills:
+                driver.stand_in_fill_node(ctypes.c_void_p(node))
+
+        call("cuGraphLaunch", self.handle, stream, during=run)

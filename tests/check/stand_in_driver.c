@@ -1,0 +1,273 @@
+/* Stands in for NVIDIA's driver and its Sanitizer library, as far as the checker uses them, so that the
+ * checker's part for a real driver runs with no GPU. A script plays the program: it says which calls are
+ * made, and what each kernel touches. The process aborts if code is patched while a kernel runs, or once
+ * there is a graph. */
+#include "check/driver/device/recorder.h"
+#include "check/events.h"
+
+#include <dlfcn.h>
+#include <sanitizer.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#pragma GCC visibility push(default)
+
+enum {
+    MOST_CALLS = 900,
+    MOST_PARAMETERS = 8,
+};
+
+typedef struct module {
+    bool is_patched;
+} module;
+
+typedef struct kernel {
+    module *module;
+    const char *name;
+    size_t parameter_bytes[MOST_PARAMETERS]; /* Each is aligned to 8 bytes, and 0 ends them. */
+} kernel;
+
+typedef struct stream {
+    CUcontext context;
+} stream;
+
+/* The nodes of a graph form a chain, and a graph is its last node. */
+typedef struct node {
+    struct node *previous;
+    uint64_t type, address, bytes;
+} node;
+
+/* The script reads and sets these. */
+struct {
+    uint64_t is_stuck, has_graph, patches, recorded_launches;
+    CUcontext current;
+} stand_in;
+
+static Sanitizer_CallbackFunc subscriber;
+static bool is_enabled[MOST_CALLS], is_busy;
+static recorder_word launch_word;
+static const check_span *touched; /* by the latest recorded kernel */
+static size_t touched_count;
+static recorder_run *ring;
+static size_t ring_head;
+
+static void require(bool holds, const char *fault) {
+    if (!holds) {
+        fprintf(stderr, "stand-in driver: %s\n", fault);
+        abort();
+    }
+}
+
+/* ---- For the script ---- */
+
+void stand_in_tell(Sanitizer_CallbackDomain domain, Sanitizer_CallbackId id, const void *data);
+void stand_in_call(Sanitizer_CallbackId id, const char *name, const void *parameters, int site);
+void stand_in_run(kernel *code, const check_span *spans, size_t count);
+void stand_in_fill_node(node *fill);
+bool stand_in_is_heard(Sanitizer_CallbackId id);
+
+void stand_in_tell(Sanitizer_CallbackDomain domain, Sanitizer_CallbackId id, const void *data) {
+    if (subscriber)
+        subscriber(NULL, domain, id, data);
+}
+
+bool stand_in_is_heard(Sanitizer_CallbackId id) {
+    return is_enabled[id];
+}
+
+void stand_in_call(Sanitizer_CallbackId id, const char *name, const void *parameters, int site) {
+    CUresult result = CUDA_SUCCESS;
+    if (is_enabled[id])
+        stand_in_tell(SANITIZER_CB_DOMAIN_DRIVER_API, id,
+                      &(Sanitizer_CallbackData){site, name, parameters, &result, NULL, stand_in.current});
+}
+
+static void send_span(check_span span) {
+    for (uint64_t at = span.address, end = at + span.width, bytes; at < end; at += bytes) {
+        uint64_t offset = at % RECORDER_PAGE_BYTES;
+        bytes = end - at < RECORDER_PAGE_BYTES - offset ? end - at : RECORDER_PAGE_BYTES - offset;
+        recorder_word key = launch_word >> RECORDER_PART_SHIFT << RECORDER_PART_SHIFT |
+                            (recorder_word)span.mode << RECORDER_MODE_SHIFT | at >> RECORDER_PAGE_SHIFT;
+        ring[ring_head++ % RECORDER_RING_RUNS] = (recorder_run){key, 1ull << 48 | (bytes - 1) << 16 | offset};
+    }
+}
+
+void stand_in_run(kernel *code, const check_span *spans, size_t count) {
+    launch_word = UINT64_MAX;
+    stand_in_tell(SANITIZER_CB_DOMAIN_LAUNCH, SANITIZER_CBID_LAUNCH_BEGIN,
+                  &(Sanitizer_LaunchData){.context = stand_in.current,
+                                          .module = (CUmodule)code->module,
+                                          .function = (CUfunction)code,
+                                          .functionName = code->name});
+    is_busy = true;
+    require(code->module->is_patched == (launch_word != UINT64_MAX),
+            "only patched code, and all of it, needs data");
+    if (!code->module->is_patched || !launch_word)
+        return;
+    stand_in.recorded_launches++;
+    touched = spans;
+    touched_count = count;
+}
+
+void stand_in_fill_node(node *fill) {
+    stand_in_tell(
+        SANITIZER_CB_DOMAIN_GRAPHS, SANITIZER_CBID_GRAPHS_NODE_LAUNCH_BEGIN,
+        &(Sanitizer_GraphNodeLaunchData){.node = (CUgraphNode)fill,
+                                         .nodeType = CU_GRAPH_NODE_TYPE_MEMSET,
+                                         .memsetData = {.address = fill->address, .width = fill->bytes}});
+}
+
+/* ---- The Sanitizer library ---- */
+
+SanitizerResult sanitizerSubscribe(Sanitizer_SubscriberHandle *handle, Sanitizer_CallbackFunc callback,
+                                   void *data) {
+    subscriber = callback;
+    return SANITIZER_SUCCESS;
+}
+
+SanitizerResult sanitizerEnableCallback(uint32_t enable, Sanitizer_SubscriberHandle handle,
+                                        Sanitizer_CallbackDomain domain, Sanitizer_CallbackId id) {
+    if (id >= MOST_CALLS)
+        return SANITIZER_ERROR_INVALID_PARAMETER;
+    is_enabled[id] = enable;
+    return SANITIZER_SUCCESS;
+}
+
+static SanitizerResult set_patched(CUmodule handle, bool is_patched) {
+    module *changed = (module *)handle;
+    require(changed->is_patched != is_patched, "a module was patched or unpatched twice");
+    require(!is_busy && !stand_in.has_graph, "code was changed while it may be in use");
+    changed->is_patched = is_patched;
+    stand_in.patches += is_patched;
+    return SANITIZER_SUCCESS;
+}
+
+SanitizerResult sanitizerPatchModule(CUmodule handle) {
+    return set_patched(handle, true);
+}
+
+SanitizerResult sanitizerUnpatchModule(CUmodule handle) {
+    return set_patched(handle, false);
+}
+
+SanitizerResult sanitizerSetLaunchCallbackData(Sanitizer_LaunchHandle launch, CUfunction function,
+                                               Sanitizer_StreamHandle handle, const void *data) {
+    launch_word = (recorder_word)data;
+    return SANITIZER_SUCCESS;
+}
+
+SanitizerResult sanitizerGetFunctionPcAndSize(CUmodule handle, const char *name, uint64_t *address,
+                                              uint64_t *bytes) {
+    *address = *bytes = 1 << 16;
+    return SANITIZER_SUCCESS;
+}
+
+/* ---- The driver ---- */
+
+CUresult cuInit(unsigned flags) {
+    const char *path = getenv("CUDA_INJECTION64_PATH");
+    void *tool = path ? dlopen(path, RTLD_NOW) : NULL;
+    int (*initialize)(void) = NULL;
+    if (tool)
+        *(void **)&initialize = dlsym(tool, "InitializeInjection");
+    return !path || (initialize && initialize()) ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN;
+}
+
+/* The checker launches only the kernel that ends a recording. */
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
+                        CUstream handle, void **arguments, void **extra) {
+    const recorder_reduction *job = arguments[0];
+    for (; touched_count; touched_count--)
+        send_span(*touched++);
+    recorder_word key = (recorder_word)job->ticket << RECORDER_TICKET_SHIFT | (recorder_word)RECORDER_RECEIPT
+                                                                                  << RECORDER_MODE_SHIFT;
+    ring[ring_head++ % RECORDER_RING_RUNS] = (recorder_run){key, RECORDER_WHOLE};
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent event) {
+    is_busy = stand_in.is_stuck;
+    return is_busy ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *bytes) {
+    const kernel *code = (const kernel *)function;
+    *offset = 0;
+    for (size_t i = 0; i < index; i++)
+        *offset += (code->parameter_bytes[i] + 7) / 8 * 8;
+    *bytes = index < MOST_PARAMETERS ? code->parameter_bytes[index] : 0;
+    return *bytes ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count) {
+    *count = 0;
+    for (node *each = (node *)graph; each; each = each->previous, ++*count)
+        if (nodes)
+            nodes[*count] = (CUgraphNode)each;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeGetDependencies_v2(CUgraphNode handle, CUgraphNode *nodes, CUgraphEdgeData *edges,
+                                       size_t *count) {
+    node *previous = ((node *)handle)->previous;
+    *count = previous != NULL;
+    if (nodes && previous)
+        nodes[0] = (CUgraphNode)previous;
+    if (edges && previous)
+        edges[0] = (CUgraphEdgeData){0};
+    return CUDA_SUCCESS;
+}
+
+#define ANSWER(name, parameters, ...) \
+    CUresult name parameters {        \
+        __VA_ARGS__;                  \
+        return CUDA_SUCCESS;          \
+    }
+
+ANSWER(cuCtxFromGreenCtx, (CUcontext * converted, CUgreenCtx green),
+       *converted = (CUcontext)((char *)green + 1))
+ANSWER(cuDevicePrimaryCtxRetain, (CUcontext * context, CUdevice device), *context = (CUcontext)1)
+ANSWER(cuDeviceTotalMem_v2, (size_t *bytes, CUdevice device), *bytes = 1u << 30)
+ANSWER(cuDriverGetVersion, (int *version), *version = 13000)
+ANSWER(cuGraphMemAllocNodeGetParams, (CUgraphNode handle, CUDA_MEM_ALLOC_NODE_PARAMS *made),
+       *made = (CUDA_MEM_ALLOC_NODE_PARAMS){.dptr = ((node *)handle)->address,
+                                            .bytesize = ((node *)handle)->bytes})
+ANSWER(cuGraphNodeGetType, (CUgraphNode handle, CUgraphNodeType *type),
+       *type = (CUgraphNodeType)((node *)handle)->type)
+ANSWER(cuMemAlloc_v2, (CUdeviceptr * address, size_t bytes), *address = 1ull << 32)
+ANSWER(cuMemHostGetDevicePointer_v2, (CUdeviceptr * address, void *host, unsigned flags), ring = host)
+ANSWER(cuStreamGetCtx, (CUstream handle, CUcontext *context), *context = ((stream *)handle)->context)
+ANSWER(cuStreamGetFlags, (CUstream handle, unsigned *flags), *flags = CU_STREAM_NON_BLOCKING)
+
+/* These have nothing to do here. Their names are given to the assembler, since the headers declare
+ * parameters. */
+#define IDLE(name)                        \
+    int idle_##name(void) __asm__(#name); \
+    int idle_##name(void) {               \
+        return 0;                         \
+    }
+
+IDLE(sanitizerAddPatches)
+IDLE(sanitizerEnableDomain)
+IDLE(sanitizerMemcpyHostToDeviceAsync)
+IDLE(sanitizerPatchInstructions)
+IDLE(cuCtxRecordEvent)
+IDLE(cuDevicePrimaryCtxRelease_v2)
+IDLE(cuEventCreate)
+IDLE(cuEventDestroy_v2)
+IDLE(cuGetErrorName)
+IDLE(cuGraphChildGraphNodeGetGraph)
+IDLE(cuGraphEventRecordNodeGetEvent)
+IDLE(cuGraphEventWaitNodeGetEvent)
+IDLE(cuMemHostRegister_v2)
+IDLE(cuMemsetD8Async)
+IDLE(cuModuleGetFunction)
+IDLE(cuModuleGetGlobal_v2)
+IDLE(cuModuleLoadData)
+IDLE(cuStreamCreate)
+IDLE(cuStreamDestroy_v2)
+IDLE(cuStreamIsCapturing)
+IDLE(cuStreamSynchronize)
+IDLE(cuThreadExchangeStreamCaptureMode)

@@ -1,0 +1,226 @@
+"""Programs for the stand-in driver. `stand_in_programs.py NAME [ARGUMENT...]` runs one, and prints its counts."""
+
+import ctypes
+import json
+import random
+import struct
+import sys
+
+import stand_in as s
+from stand_in import POLL, READ, SIGNAL, WRITE, Kernel, allocate, call, copy, fill, order, place, words
+
+SIZE, STEPS, LATE = 1 << 16, 400, 200
+
+module = s.start()
+one, two = s.make_stream(), s.make_stream()
+a, b = allocate(SIZE), allocate(SIZE)
+mover = Kernel(module, "move", 8, 8, 4)
+
+
+def move(destination, source, stream, size=SIZE, kernel=mover, **options):
+    touched = (WRITE, destination, size), (READ, source, size)
+    kernel.launch(stream, [destination, source, size], *touched, blocks=size // 256, **options)
+
+
+def training(racy_steps="", variant=""):
+    """A side stream fetches the next batch. Arrays lie end to end in one block, and move from step to step."""
+    racy, chance = {int(step) for step in racy_steps.split()}, random.Random(1)
+    pool, batches = allocate(64 * SIZE), allocate(8 * SIZE)
+    # Its second argument is padding, which holds old pointers, and its last is a seed.
+    layer, novel = Kernel(module, "layer", 8, 16, 8, 8), Kernel(module, "novel", 8, 8, 4)
+    for step in range(STEPS):
+        batch, following = batches + step % 8 * SIZE, batches + (step + 1) % 8 * SIZE
+        if step not in racy:
+            order(two, one)
+        move(following, a, two)
+        value = pool + chance.randrange(60) * SIZE
+        move(value, batch, one, kernel=novel if variant == "novel" and step in racy else mover)
+        for _ in range(3):
+            padding = words(chance.choice([0, following, value + 512]), chance.getrandbits(64))
+            touched = (WRITE, value + SIZE, SIZE), (READ, value, SIZE)
+            layer.launch(one, [value + SIZE, padding, value, step], *touched, is_packed=True)
+            value += SIZE
+        call("cuStreamSynchronize", one)
+
+
+def ring_buffer():
+    """The slot follows from a count, so no recording tells which one a later launch uses."""
+    slot, ring = Kernel(module, "slot", 8, 4), allocate(4 * SIZE)
+    for step in range(STEPS):
+        slot.launch(one, [ring, step], (WRITE, ring + step % 4 * SIZE, SIZE))
+        slot.launch(two, [ring, step + 2], (WRITE, ring + (step + 2) % 4 * SIZE, SIZE))
+        order(one, two)
+        order(two, one)
+
+
+def decoding():
+    cache, grown = allocate(STEPS * 256), allocate(STEPS * 256)
+    for step in range(1, STEPS):
+        move(grown, cache, one, size=256 * step)
+
+
+def always_new():
+    for step in range(STEPS):
+        kernel = Kernel(module, f"kernel{step}", 8, 8, 4)
+        for _ in range(30):
+            move(b, a, one, kernel=kernel)
+
+
+def late_module():
+    for _ in range(STEPS):
+        move(b, a, one)
+    late = Kernel(s.load_module(), "late", 8, 8, 4)
+    move(b, a, one, kernel=late)
+    move(a, b, two, kernel=late)
+
+
+def stuck_kernel():
+    s.state.is_stuck = True
+    for _ in range(60):
+        move(b, a, one)
+
+
+def graph_after_a_long_run():
+    for _ in range(STEPS):
+        move(b, a, one)
+    s.Graph((s.FILL_NODE, a, SIZE)).launch(one)
+    for _ in range(STEPS):
+        move(b, a, one)
+    move(a, b, two)
+
+
+def freed_under_a_prediction():
+    for step in range(STEPS):
+        block = allocate(SIZE, None, "cuMemAllocAsync", one)
+        if step == LATE:
+            call("cuMemFreeAsync", block, one)
+        move(block, a, one)
+
+
+def only_a_predicted_launch_signals():
+    flag, signaller, waiter = allocate(4), Kernel(module, "hinted", 8), Kernel(module, "spins", 8)
+    waiter.launch(one, [flag], (POLL, flag, 4))
+    for _ in range(STEPS):
+        signaller.launch(one, [flag])
+    call("cuCtxSynchronize")
+    fill(a, SIZE, one)
+    signaller.launch(one, [flag], (SIGNAL, flag, 4))
+    waiter.launch(two, [flag], (POLL, flag, 4))
+    fill(a, SIZE, two)
+
+
+def strong_loads(name, size=SIZE):
+    Kernel(module, "hinted", 8).launch(one, [a], (SIGNAL, a, SIZE))
+    Kernel(module, name, 8).launch(two, [a], (POLL, a, int(size)))
+
+
+def overlapping_launch(name):
+    move(a, b, one)
+    move(b, a, one)
+    result = allocate(SIZE)
+    move(result, b, one, kernel=Kernel(module, name, 8, 8, 4), attribute=(s.OVERLAP, 1))
+    move(b, result, one)
+
+
+def completion_event(what):
+    other = allocate(SIZE)
+    fill(other, SIZE, one)
+    move(a, b, one, attribute=(s.COMPLETION_EVENT, 8))
+    call("cuStreamWaitEvent", two, 8, 0)
+    fill(a if what == "own" else other, SIZE, two)
+
+
+def tensor_maps(what):
+    def describe(address, columns):
+        """A bfloat16 matrix of 128 rows, which are 512 bytes apart."""
+        return struct.pack("Q11I", address, 10 << 7 | 1 << 4, 512 // 16, 0, 0, 0, 0, columns - 1, 127, 0, 0, 0).ljust(
+            128, b"\0"
+        )
+
+    Kernel(module, "product", 256).launch(one, [describe(a, 256) + describe(b, 128)], is_packed=True)
+    last_row, other = 127 * 512, allocate(SIZE)
+    if what == "write input":
+        fill(a + last_row, 512, two)
+    else:
+        copy(other, {"read input": a, "read output": b + last_row, "read beside output": b + 256}[what], 256, two)
+
+
+def aliases(what):
+    first, second = next(s.addresses), next(s.addresses)
+    allocate(SIZE, 8, "cuMemCreate")
+    call("cuMemMap", first, SIZE, 0, 8, 0)
+    if what == "same handle, other memory":
+        allocate(SIZE, 8, "cuMemCreate")
+    call("cuMemMap", second, SIZE, 0, 8, 0)
+    fill(first, 256, one)
+    fill(second + 256 * (what == "other bytes"), 256, two)
+
+
+def green_event(which):
+    greens = [next(s.handles), next(s.handles)]
+    for green in greens:
+        call("cuGreenCtxCreate", place(words(green)), 0, 0)
+    s.create_context(next(s.handles))
+    fill(a, SIZE, s.make_stream(greens[0] + 1))
+    if which == "whole":
+        call("cuCtxSynchronize")
+    else:
+        call("cuGreenCtxRecordEvent", greens[int(which)], 8)
+        call("cuStreamWaitEvent", two, 8, 0)
+    fill(a, SIZE, two)
+
+
+def host_pool(what):
+    call("cuMemPoolCreate", place(words(8)), place(struct.pack("4I", 1, 0, 3, 0)))
+    pinned = allocate(SIZE, s.host_pages(SIZE), "cuMemAllocFromPoolAsync", 8, one)
+    call("cuStreamSynchronize", one)
+    if what == "changed":
+        copy(a, pinned, SIZE, one)
+        ctypes.memset(pinned, 1, 1)
+    elif what == "read early":
+        copy(pinned, a, SIZE, one)
+        ctypes.string_at(pinned, 1)
+    else:
+        call("cuMemcpy", pinned, a, SIZE)
+        fill(a, SIZE, two)
+
+
+def graph_memory():
+    first, second = next(s.addresses), next(s.addresses)
+    graph = s.Graph((s.ALLOCATION_NODE, first, SIZE), (s.ALLOCATION_NODE, second, SIZE), (s.FILL_NODE, first, SIZE))
+    for _ in range(2):
+        graph.launch(one)
+        call("cuMemFreeAsync", first, one)
+    graph.launch(one)
+    fill(a, SIZE, one)
+    copy(first, second, SIZE, one)
+    fill(a, SIZE, two)
+
+
+def graph_with_a_new_owner(what):
+    graph = s.Graph((s.FILL_NODE, a, SIZE))
+    call("cuMemFree_v2", a)
+    allocate(SIZE, a)
+    if what == "updated":
+        call("cuGraphExecMemsetNodeSetParams", graph.handle, 0, 0, 0)
+    graph.launch(one)
+
+
+def call_of_cuda_12():
+    fill(a, SIZE, one)
+    call("cuEventRecord", 8, one)
+    call("cuEventElapsedTime", 0, 8, 8)
+    fill(a, SIZE, two)
+
+
+def later_call(name):
+    call(name, number=850)
+
+
+def unheard_calls():
+    print(json.dumps([name for name, number in s.IDS.items() if not s.driver.stand_in_is_heard(number) & 1]))
+
+
+globals()[sys.argv[1]](*sys.argv[2:])
+call("cuCtxSynchronize")
+print(json.dumps({"patches": s.state.patches, "recorded": s.state.recorded}))

@@ -1,0 +1,175 @@
+"""The checker's part for NVIDIA's driver, run on a stand-in that follows the documented interface."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+from command import CommandTest
+
+HERE = Path(__file__).parent
+NVCC = Path(os.environ["NVCC"])
+ERROR, SUSPECTED = [("race", "error")], [("race", "suspected")]
+EARLY = ["--predict-after", "20"]
+
+
+def verdicts(report):
+    return sorted({(f["kind"], "suspected" if f["suspected"] else f["severity"]) for f in report["findings"]})
+
+
+class DriverFeedTest(CommandTest):
+    @classmethod
+    def setUpClass(cls):
+        cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        library = Path(os.environ["STAND_IN"])
+        os.environ.update(LD_LIBRARY_PATH=str(library.parent), TOWPATH_SANITIZER_LIBRARY=str(library))
+        cls.compile("sm_90")
+
+    @classmethod
+    def compile(cls, architecture):
+        os.environ["CUBIN"] = cubin = str(cls.folder / "kernels.cubin")
+        subprocess.run([NVCC, "-cubin", f"-arch={architecture}", HERE / "stand_in.ptx", "-o", cubin], check=True)
+
+    def check(self, expected, *program, options=(), status=None):
+        """Returns the report, with the program's own counts and the report's text added."""
+        path = self.folder / "report.json"
+        command = [sys.executable, "-SB", HERE / "stand_in_programs.py", *program]
+        status = status or int(any(severity == "error" for _, severity in expected))
+        run = self.towpath("check", "--json", path, *options, "--", *command, status=status)
+        report = json.loads(path.read_text())
+        self.assertEqual((verdicts(report), report["program_status"]), (expected, 0), run.stderr)
+        return report | json.loads(run.stdout.splitlines()[-1]) | {"text": run.stderr, "output": run.stdout}
+
+    def test_a_short_program_is_recorded_whole(self):
+        report = self.check(ERROR, "training", "200")
+        self.assertEqual((report["processes"][0]["repeats"], report["recorded"], report["unchecked"]), (0, 2000, {}))
+
+    def test_a_correct_loop_is_recorded_only_at_first(self):
+        report = self.check([], "training", options=EARLY)
+        self.assertLess(report["recorded"], 40)
+        self.assertEqual((report["patches"], report["processes"][0]["repeats"]), (1, 2000 - report["recorded"]))
+        self.assertEqual(list(report["unchecked"]), ["repeat"])
+
+    def test_a_late_race_that_happens_once_is_suspected(self):
+        for variant in ("", "novel"):
+            report = self.check(SUSPECTED, "training", "200", variant, options=EARLY)
+            (finding,) = report["findings"]
+            self.assertEqual(
+                (finding["severity"], report["suspected"], finding["bytes"]["count"]), ("warning", 1, 65536)
+            )
+            self.assertEqual((finding["first"]["predicted"], finding["second"]["predicted"]), (True, not variant))
+            self.assertRegex(report["text"], r"(?s)Suspected 1 of 1.*programs.py:\d+ in training.*--every-launch")
+            self.assertLess(report["recorded"], 100)
+        self.check(SUSPECTED, "training", "200", options=[*EARLY, "--strict"], status=2)
+        self.check(ERROR, "training", "200", options=[*EARLY, "--every-launch"])
+
+    def test_a_late_race_that_recurs_is_found_and_then_costs_nothing(self):
+        for period, most_recorded in ((1, 100), (50, 400)):
+            steps = " ".join(map(str, range(200, 400, period)))
+            report = self.check(ERROR, "training", steps, options=EARLY)
+            self.assertEqual((report["errors"], report["suspected"]), (1, 0))
+            self.assertLess(report["recorded"], most_recorded)
+
+    def test_bytes_that_follow_from_a_count_draw_no_suspicion(self):
+        self.assertGreater(self.check([], "ring_buffer", options=EARLY)["processes"][0]["repeats"], 700)
+
+    def test_changing_shapes_on_one_stream_are_not_recorded_and_hide_nothing(self):
+        report = self.check([], "decoding", options=[*EARLY, "--strict"])
+        self.assertEqual(report["recorded"], 20)
+
+    def test_a_program_that_never_settles_is_still_mostly_predicted(self):
+        report = self.check([], "always_new", options=EARLY)
+        self.assertLess(report["recorded"], 12000 / 10)
+        self.assertIn("unseen-kernel", report["unchecked"])
+
+    def test_new_code_is_patched_before_its_first_launch(self):
+        self.check(ERROR, "late_module", options=EARLY)
+
+    def test_code_is_left_alone_under_a_kernel_that_does_not_end(self):
+        self.assertEqual(self.check([], "stuck_kernel", options=EARLY)["recorded"], 60)
+
+    def test_code_is_patched_for_good_before_the_first_graph(self):
+        report = self.check(ERROR, "graph_after_a_long_run", options=EARLY)
+        self.assertEqual((report["patches"], report["recorded"]), (2, 20 + 401))
+
+    def test_a_predicted_use_after_a_free_is_suspected(self):
+        self.check([("use-after-free", "suspected")], "freed_under_a_prediction", options=EARLY)
+
+    def test_a_conflict_that_a_predicted_launch_may_order_is_no_error(self):
+        self.check([], "only_a_predicted_launch_signals")
+        self.check(SUSPECTED, "only_a_predicted_launch_signals", options=EARLY)
+
+    def test_cache_hints_are_told_from_flags(self):
+        self.addCleanup(self.compile, "sm_90")
+        for architecture in ("sm_90", "sm_100"):
+            self.compile(architecture)
+            self.check(ERROR, "strong_loads", "hinted")
+            self.assertEqual(self.check([], "strong_loads", "hinted", "4")["unchecked"], {})
+            for name in ("spins", "acquires", "reads_volatile"):
+                self.assertEqual(self.check([], "strong_loads", name)["unchecked"], {"flags": 1})
+
+    def test_early_launches_and_events(self):
+        self.assertEqual(self.check(ERROR, "overlapping_launch", "move")["errors"], 1)
+        self.assertIn("early-launch", self.check([], "overlapping_launch", "awaits_previous")["unchecked"])
+        self.check(ERROR, "completion_event", "own")
+        self.check([], "completion_event", "earlier")
+
+    def test_tensor_maps(self):
+        for what, size in (("write input", 512), ("read output", 256)):
+            self.assertEqual(self.check(SUSPECTED, "tensor_maps", what)["findings"][0]["bytes"]["count"], size)
+        for what in ("read input", "read beside output"):
+            self.assertEqual(self.check([], "tensor_maps", what)["unchecked"], {"tensor-map": 1})
+
+    def test_aliased_mappings(self):
+        self.check(ERROR, "aliases", "same bytes")
+        self.check([], "aliases", "other bytes")
+        self.check([], "aliases", "same handle, other memory")
+
+    def test_green_contexts(self):
+        self.check(ERROR, "green_event", "1")
+        self.check([], "green_event", "0")
+        self.check([], "green_event", "whole")
+
+    def test_host_pools_and_the_hosts_reads(self):
+        self.check([("pinned-changed", "error")], "host_pool", "changed")
+        self.check([("host-access", "error")], "host_pool", "read early")
+        self.check([], "host_pool", "read early", options=["--no-host-access"])
+        self.check([], "host_pool", "plain download")
+
+    def test_graph_memory(self):
+        self.assertEqual(self.check(ERROR, "graph_memory")["errors"], 1)
+        self.check([("use-after-free", "error")], "graph_with_a_new_owner", "stale")
+        self.check([], "graph_with_a_new_owner", "updated")
+
+    def test_calls_of_earlier_and_later_drivers(self):
+        self.check([], "call_of_cuda_12")
+        self.assertEqual(self.check([], "later_call", "cuMemcpyFasterAsync")["unchecked"], {"call": 1})
+        self.assertEqual(self.check([], "later_call", "cuDeviceGetColour")["unchecked"], {})
+
+    def test_each_call_of_the_header_is_followed_or_known_to_be_harmless(self):
+        unheard = set(json.loads(self.check([], "unheard_calls")["output"].splitlines()[0]))
+        lines = (HERE / "harmless_calls.txt").read_text().splitlines()
+        harmless = "|".join(word for line in lines if not line.startswith("#") for word in line.split())
+        folders = [Path(os.environ["CUDA_INCLUDE"])]
+        folders += Path(os.environ.get("TOWPATH_CUDA_12_FOLDER", self.folder)).glob("targets/*/include")
+        for folder in folders:
+            for streams in ([], ["-DCUDA_API_PER_THREAD_DEFAULT_STREAM"]):
+                header = subprocess.check_output(["cc", "-E", *streams, folder / "cuda.h"], text=True)
+                declared = set(re.findall(r"CUresult (cu\w+) ?\(", header))
+                self.assertGreater(len(declared), 400)
+                missed = [
+                    name for name in declared & unheard if not re.fullmatch(rf"cu({harmless})(_v\d)?(_ptsz)?", name)
+                ]
+                self.assertEqual(sorted(missed), [])
+
+    def test_a_bad_number_of_launches_is_named(self):
+        for value, words in (("0", "at least 1"), ("soon", "soon")):
+            self.assertIn(words, self.towpath("check", "--predict-after", value, "--", "true", status=2).stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
