@@ -34,11 +34,11 @@ static memory_block *block_of_judged(range_node *node) {
 }
 
 const memory_block *memory_live_at(uint64_t address) {
-    return (memory_block *)ranges_first(live, address, address + 1);
+    return (memory_block *)ranges_at(live, address);
 }
 
 const memory_block *memory_judged_at(uint64_t address) {
-    return block_of_judged(ranges_first(judged, address, address + 1));
+    return block_of_judged(ranges_at(judged, address));
 }
 
 bool memory_was_in_pool(uint64_t address) {
@@ -319,7 +319,11 @@ void memory_judge_use(operation *op) {
     use used = {.op = op};
     for (size_t i = 0; i < op->spans.count; i++) {
         used.span = &op->spans.items[i];
-        ranges_visit(judged, used.span->address, span_end(used.span), 0, judge_block, &used);
+        range_node *node = ranges_at(judged, used.span->address);
+        if (node && span_end(used.span) <= node->end)
+            judge_block(node, &used);
+        else
+            ranges_visit(judged, used.span->address, span_end(used.span), 0, judge_block, &used);
     }
     if (!used.found.second)
         return;

@@ -1,8 +1,8 @@
 #include "check/engine/prediction.h"
 
-#include "check/engine/footprint.h"
 #include "check/engine/log.h"
 #include "check/engine/memory.h"
+#include "check/engine/pattern.h"
 #include "check/support/map.h"
 
 #include <stdlib.h>
@@ -17,9 +17,9 @@ typedef struct setting {
     uint32_t value, matters; /* `matters` is a mask of all bits or none. */
 } setting;
 
-/* The launches of one shape that had one footprint. */
+/* The launches of one shape that had one pattern. */
 typedef struct variant {
-    footprint pieces;
+    pattern pieces;
     uint64_t learned_at;
     setting settings[];
 } variant;
@@ -27,7 +27,7 @@ typedef struct variant {
 typedef struct known_shape {
     uint64_t threads, learned_at;
     LIST(variant *) variants;
-    footprint common; /* to all the variants that there have been */
+    pattern common; /* to all the variants that there have been */
 } known_shape;
 
 typedef struct known_kernel {
@@ -68,7 +68,9 @@ static known_kernel *find_kernel(const check_launch *launch) {
 
 novelty prediction_novelty(const check_launch *launch) {
     const known_kernel *kernel = find_kernel(launch);
-    return !kernel ? NEW_KERNEL : map_get(&kernel->shapes, launch->shape) ? KNOWN_LAUNCH : NEW_SHAPE;
+    if (!kernel || !kernel->latest)
+        return NEW_KERNEL;
+    return map_get(&kernel->shapes, launch->shape) ? KNOWN_LAUNCH : NEW_SHAPE;
 }
 
 static void *hold(size_t bytes) {
@@ -111,7 +113,7 @@ static uint32_t value_of(const check_launch *launch, size_t index) {
     return value;
 }
 
-static variant *add_variant(known_shape *shape, const check_launch *launch, footprint pieces) {
+static variant *add_variant(known_shape *shape, const check_launch *launch, pattern pieces) {
     size_t bytes = sizeof(variant) + count_settings(launch) * sizeof(setting);
     variant *added = heap_zeroed(bytes);
     added->pieces = pieces;
@@ -119,7 +121,7 @@ static variant *add_variant(known_shape *shape, const check_launch *launch, foot
         added->settings[i] = (setting){value_of(launch, i), UINT32_MAX};
     for (size_t i = 0; !shape->variants.count && i < pieces.count; i++)
         LIST_PUSH(shape->common, pieces.items[i]);
-    footprint_intersect(&shape->common, &pieces);
+    pattern_intersect(&shape->common, &pieces);
     if (shape->variants.count == MOST_VARIANTS) {
         free_variant(shape->variants.items[0]);
         memmove((void *)shape->variants.items, (void *)(shape->variants.items + 1),
@@ -135,10 +137,10 @@ void prediction_learn(operation *kernel) {
     const check_launch *launch = kernel->launch;
     known_shape *shape = add_shape(launch);
     known_kernel *known = find_kernel(launch);
-    footprint pieces = footprint_of(kernel, known->misses);
+    pattern pieces = pattern_of(kernel, known->misses);
     variant *same = NULL;
     for (size_t i = 0; !same && i < shape->variants.count; i++)
-        same = footprints_match(&shape->variants.items[i]->pieces, &pieces) ? shape->variants.items[i] : NULL;
+        same = patterns_match(&shape->variants.items[i]->pieces, &pieces) ? shape->variants.items[i] : NULL;
     if (same)
         free(pieces.items);
     else
@@ -202,7 +204,7 @@ bool prediction_apply(operation *kernel, const check_launch *launch) {
     if (!shape || !shape->variants.count)
         return guess_from(known->latest, launch, kernel) || known->reaches_host;
     const variant *like = nearest(shape, launch);
-    const footprint *pieces = like ? &like->pieces : &shape->common;
+    const pattern *pieces = like ? &like->pieces : &shape->common;
     bool reaches_host = known->reaches_host;
     for (size_t i = 0; i < pieces->count; i++)
         reaches_host |=

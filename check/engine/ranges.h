@@ -24,6 +24,13 @@ void ranges_visit(range_node *root, uint64_t start, uint64_t end, uint64_t after
 /* The lowest node that meets [start, end), or null. */
 range_node *ranges_first(range_node *root, uint64_t start, uint64_t end);
 
+/* The node that holds an address, or null, in a set whose ranges do not overlap. */
+static inline range_node *ranges_at(range_node *node, uint64_t address) {
+    while (node && address - node->start >= node->end - node->start)
+        node = address < node->start ? node->left : node->right;
+    return node;
+}
+
 /* Removes every node whose tick is at most `tick`, and hands it to `dispose`. */
 void ranges_remove_until(range_node **root, uint64_t tick, range_visitor *dispose, void *context);
 

@@ -3,7 +3,6 @@
 #include "check/engine/stack.h"
 
 #include "check/log_format.h"
-#include "check/support/map.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -37,7 +36,7 @@ enum {
     TEXT_IS_ASCII = 64
 };
 enum {
-    CACHED_FRAMES = 4096,
+    CACHE_BITS = 12,
     MOST_TEXT_BYTES = 4096
 };
 
@@ -58,7 +57,8 @@ typedef struct frame_key {
 static struct {
     frame_key key;
     python_frame frame;
-} cache[CACHED_FRAMES];
+    bool is_programs;
+} cache[1 << CACHE_BITS];
 
 static const char *pointer_at(const char *object, int offset) {
     const char *pointer;
@@ -133,14 +133,17 @@ static bool read_frame(const char *frame, python_frame *out) {
                                   : integer_at(frame, layout->position) * layout->index_bytes;
     frame_key key = {code, pointer_at(code, layout->file), pointer_at(code, layout->name), offset,
                      integer_at(code, layout->first_line)};
-    size_t slot = hash_bytes(&key, sizeof key) % CACHED_FRAMES;
+    size_t slot =
+        ((uintptr_t)code + (unsigned)offset * 0x10001ull) * 0x9e3779b97f4a7c15u >> (64 - CACHE_BITS);
     if (memcmp(&cache[slot].key, &key, sizeof key) != 0) {
         cache[slot].key = key;
         cache[slot].frame =
             (python_frame){read_text(key.file), read_text(key.name), python.line_of(code, offset)};
+        cache[slot].is_programs =
+            cache[slot].frame.file && strcmp(cache[slot].frame.file->data, "<shim>") != 0;
     }
     *out = cache[slot].frame;
-    return out->file && strcmp(out->file->data, "<shim>") != 0;
+    return cache[slot].is_programs;
 }
 
 interned *stack_python(void) {

@@ -2,6 +2,7 @@
 
 #include "check/support/heap.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -77,6 +78,16 @@ void map_clear(number_map *map, void (*release)(void *)) {
 uint64_t hash_bytes(const void *bytes, size_t count) {
     uint64_t hash = count, word;
     const char *at = bytes;
+    /* Stacks and kernels' names are long, and four chains of multiplications run side by side. */
+    uint64_t chains[4] = {1, 2, 3, 4}, words[4];
+    bool is_long = count >= 2 * sizeof words;
+    for (; is_long && count >= sizeof words; count -= sizeof words, at += sizeof words) {
+        memcpy(words, at, sizeof words);
+        for (int i = 0; i < 4; i++)
+            chains[i] = mix(chains[i] + words[i]);
+    }
+    for (int i = 0; is_long && i < 4; i++)
+        hash = mix(hash + chains[i]);
     for (; count >= sizeof word; count -= sizeof word, at += sizeof word) {
         memcpy(&word, at, sizeof word);
         hash = mix(hash + word);

@@ -15,6 +15,7 @@ HERE = Path(__file__).parent
 NVCC = Path(os.environ["NVCC"])
 ERROR, SUSPECTED = [("race", "error")], [("race", "suspected")]
 EARLY = ["--predict-after", "20"]
+FIRST_WINDOW = 21  # A kernel is new until its first recording has come back, and the count starts from there.
 
 
 def verdicts(report):
@@ -79,7 +80,7 @@ class DriverFeedTest(CommandTest):
 
     def test_changing_shapes_on_one_stream_are_not_recorded_and_hide_nothing(self):
         report = self.check([], "decoding", options=[*EARLY, "--strict"])
-        self.assertEqual(report["recorded"], 20)
+        self.assertEqual(report["recorded"], FIRST_WINDOW)
 
     def test_a_program_that_never_settles_is_still_mostly_predicted(self):
         report = self.check([], "always_new", options=EARLY)
@@ -94,7 +95,7 @@ class DriverFeedTest(CommandTest):
 
     def test_code_is_patched_for_good_before_the_first_graph(self):
         report = self.check(ERROR, "graph_after_a_long_run", options=EARLY)
-        self.assertEqual((report["patches"], report["recorded"]), (2, 20 + 401))
+        self.assertEqual((report["patches"], report["recorded"]), (2, FIRST_WINDOW + 401))
 
     def test_a_predicted_use_after_a_free_is_suspected(self):
         self.check([("use-after-free", "suspected")], "freed_under_a_prediction", options=EARLY)

@@ -1,7 +1,7 @@
-/* The bytes that a launch touched, told from the pointers among its arguments, so that they can be laid over
- * the arguments of another launch. Call with the engine locked. */
-#ifndef CHECK_ENGINE_FOOTPRINT_H
-#define CHECK_ENGINE_FOOTPRINT_H
+/* A pattern is the bytes that a launch touched, told from the pointers among its arguments, so that they can
+ * be laid over the arguments of another launch. Call with the engine locked. */
+#ifndef CHECK_ENGINE_PATTERN_H
+#define CHECK_ENGINE_PATTERN_H
 
 #include "check/engine/operation.h"
 
@@ -17,7 +17,7 @@ typedef struct piece {
 } piece;
 
 /* Sorted by argument, mode and address. */
-typedef LIST(piece) footprint;
+typedef LIST(piece) pattern;
 
 /* For one word of a kernel's arguments: in how many launches it was not 0 and yet led to no read, and to no
  * write. Padding often holds stale pointers, and this tells those from the real ones. */
@@ -35,14 +35,14 @@ static inline uint64_t launch_word(const check_launch *launch, size_t index) {
     return word;
 }
 
-/* Returns the footprint of the recorded kernel that is being judged, and updates `misses`, which has an entry
+/* Returns the pattern of the recorded kernel that is being judged, and updates `misses`, which has an entry
  * for each word. */
-footprint footprint_of(operation *kernel, argument_misses *misses);
+pattern pattern_of(operation *kernel, argument_misses *misses);
 
-bool footprints_match(const footprint *a, const footprint *b);
+bool patterns_match(const pattern *a, const pattern *b);
 
 /* Keeps of `common` what `other` has too. */
-void footprint_intersect(footprint *common, const footprint *other);
+void pattern_intersect(pattern *common, const pattern *other);
 
 /* Adds to `kernel` the span that a piece, which was learned at the tick `learned_at`, comes to in a launch.
  * Returns whether that lies in memory that the host can touch. */

@@ -1,4 +1,4 @@
-#include "check/engine/footprint.h"
+#include "check/engine/pattern.h"
 
 #include "check/engine/memory.h"
 
@@ -20,7 +20,7 @@ typedef struct pointer {
 typedef struct tracing {
     LIST(pointer) pointers; /* by address, and then by argument */
     const argument_misses *misses;
-    footprint found;
+    pattern found;
 } tracing;
 
 static int compare_numbers(uint64_t a, uint64_t b) {
@@ -132,8 +132,8 @@ static size_t thin_out(piece *group, size_t count) {
     return 1;
 }
 
-static footprint compact(footprint all) {
-    footprint kept = {0};
+static pattern compact(pattern all) {
+    pattern kept = {0};
     if (all.count)
         qsort(all.items, all.count, sizeof *all.items, compare_pieces);
     for (size_t first = 0, end = 0; first < all.count; first = end) {
@@ -147,7 +147,7 @@ static footprint compact(footprint all) {
     return kept;
 }
 
-footprint footprint_of(operation *kernel, argument_misses *misses) {
+pattern pattern_of(operation *kernel, argument_misses *misses) {
     tracing trace = {.misses = misses};
     for (uint32_t i = 0; i < launch_words(kernel->launch); i++) {
         uint64_t address = launch_word(kernel->launch, i);
@@ -175,7 +175,7 @@ static bool pieces_match(const piece *a, const piece *b) {
            a->span.rows == b->span.rows;
 }
 
-bool footprints_match(const footprint *a, const footprint *b) {
+bool patterns_match(const pattern *a, const pattern *b) {
     for (size_t i = 0; i < a->count && i < b->count; i++)
         if (!pieces_match(&a->items[i], &b->items[i]))
             return false;
@@ -194,7 +194,7 @@ static bool narrow(piece *own, const piece *other) {
     return true;
 }
 
-void footprint_intersect(footprint *common, const footprint *other) {
+void pattern_intersect(pattern *common, const pattern *other) {
     size_t kept = 0, group = 0;
     for (size_t i = 0; i < common->count; i++) {
         piece own = common->items[i];
