@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Times PyTorch workloads under `towpath check`, compute-sanitizer and PyTorch's own sanitizer, on a GPU.
+"""Times real models, in the loops that people write, with and without `towpath check`, on a GPU.
 
-The targets are for a loop that waits for the GPU every 20 steps. Exits 1 if a target is missed.
+It needs PyTorch, transformers and torchvision, and downloads nothing. Exits 1 if a target is missed, or if the checker
+reports anything, since these programs are correct.
 """
 
 import argparse
@@ -12,133 +13,169 @@ import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
-STEPS_PER_WAIT = 20
-FLAT = 1.02  # peak memory after ten times the steps, over that before
+Step = Callable[[], object]
+
+WHOLE_RUN_TARGET = 1.5
+FLAT = 1.02  # the peak memory at the end, over that half-way
+TOKENS = 32  # in one step of decoding
 
 
-def make_training(loads_on_side_stream: bool) -> Callable[[], object]:
+def make_gpt2() -> Step:
     import torch
+    import transformers
 
-    layers = [layer for _ in range(3) for layer in (torch.nn.Linear(512, 512), torch.nn.ReLU())]
-    model = torch.nn.Sequential(*layers).cuda()
-    optimizer, data = torch.optim.Adam(model.parameters()), torch.randn(128, 512).pin_memory()
-    main = torch.cuda.current_stream()
-    loader = torch.cuda.Stream() if loads_on_side_stream else main
+    model = transformers.GPT2LMHeadModel(transformers.GPT2Config()).to("cuda", torch.bfloat16)
+    optimizer = torch.optim.AdamW(model.parameters())
+    text = torch.randint(model.config.vocab_size, (8, 1024)).pin_memory()
 
-    def step() -> None:
-        with torch.cuda.stream(loader):
-            batch = data.cuda(non_blocking=True)
-        if loads_on_side_stream:
-            main.wait_stream(loader)
-            batch.record_stream(main)
-        optimizer.zero_grad()
-        model(batch).square().mean().backward()
+    def step() -> float:
+        tokens = text.to("cuda", non_blocking=True)
+        loss = model(tokens, labels=tokens).loss
+        loss.backward()
         optimizer.step()
+        optimizer.zero_grad()
+        return float(loss.item())
 
     return step
 
 
-def make_transformer(width: int, trains: bool) -> Callable[[], object]:
+def make_resnet() -> Step:
     import torch
+    import torchvision
 
-    layer = torch.nn.TransformerEncoderLayer(
-        width, 16, 4 * width, batch_first=True, device="cuda", dtype=torch.bfloat16
+    model = torchvision.models.resnet50().to("cuda")
+    optimizer, scaler = torch.optim.SGD(model.parameters(), 0.01, momentum=0.9), torch.amp.GradScaler()
+    source = torch.randn(64, 3, 224, 224).pin_memory(), torch.randint(1000, (64,)).pin_memory()
+    main, side = torch.cuda.current_stream(), torch.cuda.Stream()
+
+    def fetch() -> list[Any]:
+        with torch.cuda.stream(side):
+            return [part.to("cuda", non_blocking=True) for part in source]
+
+    batch = fetch()
+
+    def step() -> float:
+        nonlocal batch
+        main.wait_stream(side)
+        images, labels = batch
+        images.record_stream(main)
+        labels.record_stream(main)
+        batch = fetch()
+        with torch.autocast("cuda"):
+            loss = torch.nn.functional.cross_entropy(model(images), labels)
+        scaler.scale(loss).backward()
+        scaler.step(optimizer)
+        scaler.update()
+        optimizer.zero_grad()
+        return float(loss.item())
+
+    return step
+
+
+def make_decoding() -> Step:
+    """The cache grows for the whole run, so no shape of the attention comes twice."""
+    import torch
+    import transformers
+
+    config = transformers.LlamaConfig(
+        hidden_size=1024, intermediate_size=2816, num_hidden_layers=12, num_attention_heads=16
     )
-    tokens = torch.randn(8, 512, width, device="cuda", dtype=torch.bfloat16)
-    layer.train(trains).requires_grad_(trains)
-    return (lambda: layer(tokens).sum().backward()) if trains else (lambda: layer(tokens))
+    model = transformers.LlamaForCausalLM(config).to("cuda", torch.bfloat16).eval()
+    token, cache = 1, None
+
+    def step() -> None:
+        nonlocal token, cache
+        with torch.no_grad():
+            for _ in range(TOKENS):
+                output = model(torch.tensor([[token]], device="cuda"), past_key_values=cache, use_cache=True)
+                token, cache = int(output.logits[0, -1].argmax()), output.past_key_values
+
+    return step
 
 
-# Each with the most that it may be slowed.
-WORKLOADS: dict[str, tuple[Callable[[], Callable[[], object]], float]] = {
-    "training": (lambda: make_training(False), 2),
-    "training-2-streams": (lambda: make_training(True), 2),
-    "layer-1024-forward": (lambda: make_transformer(1024, False), 4),
-    "layer-1024-training": (lambda: make_transformer(1024, True), 4),
-    "layer-4096-forward": (lambda: make_transformer(4096, False), 4),
-    "layer-4096-training": (lambda: make_transformer(4096, True), 4),
+# Each with its number of steps, and the most that a step may be slowed once the run is under way.
+WORKLOADS: dict[str, tuple[Callable[[], Step], int, float]] = {
+    "gpt2": (make_gpt2, 300, 1.15),
+    "resnet50": (make_resnet, 300, 1.15),
+    "decoding": (make_decoding, 30, 1.5),
 }
 
 
-def work(name: str, seconds: float) -> dict[str, float]:
-    """Gives the time of a step in both kinds of loop, and the peak memory after a tenth of the run and at its end."""
-    import torch
-
-    step = WORKLOADS[name][0]()
-
-    def sample(steps: int) -> float:
+def work(name: str, steps: int) -> dict[str, float]:
+    """`whole` includes the first step, with its loading of kernels. `steady` is the mean of the second half."""
+    step, times, peaks = WORKLOADS[name][0](), [], []
+    for _ in range(steps):
         start = time.perf_counter()
-        for _ in range(steps):
-            step()
-        torch.cuda.synchronize()
-        return (time.perf_counter() - start) / steps
-
-    sample(3)
-    waiting = statistics.median(sample(1) for _ in range(9))
-    loops = max(1, round(seconds / 10 / STEPS_PER_WAIT / sample(STEPS_PER_WAIT)))
-    times, peaks = [], []
-    for _ in range(10):
-        times += [sample(STEPS_PER_WAIT) for _ in range(loops)]
+        step()
+        times.append(time.perf_counter() - start)
         peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
-    steps = STEPS_PER_WAIT * len(times)
-    return {
-        "seconds": statistics.median(times),
-        "waiting": waiting,
-        "steps": steps,
-        "early": peaks[0],
-        "late": peaks[-1],
-    }
+    half = steps // 2
+    return {"whole": sum(times), "steady": statistics.mean(times[half:]), "early": peaks[half], "late": peaks[-1]}
 
 
-def measure(prefix: list[str], names: list[str], seconds: float) -> dict[str, dict[str, float]]:
-    command = [*prefix, sys.executable, __file__, "--here", f"--seconds={seconds}", *names]
+def measure(prefix: list[str], name: str, steps: int) -> dict[str, float]:
+    command = [*prefix, sys.executable, __file__, "--here", f"--steps={steps}", name]
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     lines = [line for line in run.stdout.splitlines() if line.startswith("{")]
     if not lines:
         sys.exit(f"{' '.join(command)} failed:\n{run.stdout}{run.stderr}")
-    if run.returncode:
-        print(f"{' '.join(prefix)} exited with {run.returncode}", file=sys.stderr)
-    figures: dict[str, dict[str, float]] = json.loads(lines[0])
+    figures: dict[str, float] = json.loads(lines[0])
     return figures
+
+
+def compare(name: str, steps: int, towpath: str, has_peers: bool) -> bool:
+    plain, target = measure([], name, steps), WORKLOADS[name][2]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "report.json")
+        ours = measure([towpath, "check", "--json", str(path), "--"], name, steps)
+        report = json.loads(path.read_text())
+    steady, whole = (ours[key] / plain[key] for key in ("steady", "whole"))
+    is_clean = report["verdict"] == "clean" and not report["findings"]
+    is_met = is_clean and steady <= target and whole <= WHOLE_RUN_TARGET and ours["late"] <= FLAT * ours["early"]
+    print(
+        f"{'met' if is_met else 'MISSED':7}{name:10} {plain['steady'] * 1e3:6.1f} ms a step, slowed {steady:.2f} times "
+        f"(target {target}); all {steps} steps {whole:.2f} times (target {WHOLE_RUN_TARGET}); "
+        f"{ours['early']:.0f} MiB half-way, {ours['late']:.0f} at the end; "
+        f"{report['verdict']} with {len(report['findings'])} findings; unchecked {report['unchecked']}",
+        flush=True,
+    )
+    peers = {"--every-launch": [towpath, "check", "--every-launch", "--"]}
+    peers["TORCH_CUDA_SANITIZER"] = ["env", "TORCH_CUDA_SANITIZER=1"]
+    if shutil.which("compute-sanitizer"):
+        peers["compute-sanitizer"] = ["compute-sanitizer", "--track-stream-ordered-races", "all"]
+    for peer, prefix in peers.items() if has_peers else ():
+        slowdown = measure(prefix, name, 4)["steady"] / plain["steady"]
+        print(f"{'':7}{name:10} slowed {slowdown:.2f} times under {peer}", flush=True)
+    return is_met
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=list(WORKLOADS), help=", ".join(WORKLOADS))
     parser.add_argument("--towpath", default="towpath", help="the command (default: the one in PATH)")
-    parser.add_argument("--seconds", type=float, default=1.5, help="of each workload under Towpath (default: 1.5)")
+    parser.add_argument("--steps", type=int, help=f"of each workload (default: 300, or 30 of {TOKENS} tokens)")
     parser.add_argument("--no-peers", action="store_true", help="time Towpath alone")
     parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if unknown := set(options.workloads) - set(WORKLOADS):
         parser.error(f"there is no workload {min(unknown)!r}")
+    if options.steps is not None and options.steps < 1:
+        parser.error("--steps must be at least 1")
     if options.here:
-        print(json.dumps({name: work(name, options.seconds) for name in options.workloads}))
+        print(json.dumps(work(options.workloads[0], options.steps)))
         return 0
     os.environ.pop("TORCH_CUDA_SANITIZER", None)
-    plain = measure([], options.workloads, options.seconds / 4)
-    all_met = True
-    for name, ours in measure([options.towpath, "check", "--"], options.workloads, options.seconds).items():
-        slowdown, target = ours["seconds"] / plain[name]["seconds"], WORKLOADS[name][1]
-        met = slowdown <= target and ours["late"] <= FLAT * ours["early"]
-        all_met &= met
-        print(
-            f"{'met' if met else 'MISSED':7}{name:20} {plain[name]['seconds'] * 1e3:6.2f} ms a step, {slowdown:5.2f} "
-            f"times that (target {target}), or {ours['waiting'] / plain[name]['waiting']:5.2f} with a wait after each; "
-            f"{ours['early']:.0f} MiB after {ours['steps'] // 10} steps, "
-            f"{ours['late']:.0f} after {ours['steps']}",
-            flush=True,
-        )
-    peers = {"TORCH_CUDA_SANITIZER": ["env", "TORCH_CUDA_SANITIZER=1"]}
-    if shutil.which("compute-sanitizer"):
-        peers["compute-sanitizer"] = ["compute-sanitizer", "--track-stream-ordered-races", "all"]
-    for peer, prefix in {} if options.no_peers else peers.items():
-        for name, theirs in measure(prefix, options.workloads, options.seconds / 4).items():
-            print(f"{'':7}{name:20} {theirs['seconds'] / plain[name]['seconds']:5.2f} times under {peer}", flush=True)
-    return 0 if all_met else 1
+    results = [
+        compare(name, options.steps or WORKLOADS[name][1], options.towpath, not options.no_peers)
+        for name in options.workloads
+    ]
+    return 0 if all(results) else 1
 
 
 if __name__ == "__main__":
