@@ -73,8 +73,10 @@ static bool is_load(uint64_t low) {
     return (low & 0x1fe) == 0x180;
 }
 
-static bool has_device_scope(const cubin *file, uint64_t high) {
-    return (high >> 13 & 15) == (file->architecture < 80 ? 10 : 7);
+/* __ldcg() becomes an LDG with the device's scope. The atomic loads of CUDA C++ take a generic address, and
+ * become an LD. */
+static bool may_be_hint(const cubin *file, uint64_t low, uint64_t high) {
+    return (low & 0x1ff) == 0x181 && (high >> 13 & 15) == (file->architecture < 80 ? 10 : 7);
 }
 
 /* Every function ends in a branch to itself, which is no loop of the program. */
@@ -107,7 +109,7 @@ static bool scan_function(const cubin *file, const char *code, size_t bytes, cod
         if (!may_carry_flag(file, words[0], words[1]))
             continue;
         follows_strong_load |= is_load(words[0]);
-        if (is_load(words[0]) && (!facts->is_kernel || !has_device_scope(file, words[1])))
+        if (is_load(words[0]) && (!facts->is_kernel || !may_be_hint(file, words[0], words[1])))
             facts->traits |= CODE_MAY_POLL;
         if (facts->flag_count == room) {
             room = 2 * room + 8;

@@ -17,8 +17,8 @@ enum {
     CODE_USES_TEXTURES = 4, /* or surfaces */
     CODE_COPIES_ASYNC = 8,
     CODE_AWAITS_PREVIOUS = 16, /* as cudaGridDependencySynchronize() does */
-    /* It fences, or has a strong load that is volatile or may be in a loop. Otherwise its strong loads may be
-     * only the hint of __ldcg(). */
+    /* It fences, or has a strong load that is volatile, atomic or perhaps in a loop. Otherwise its strong
+     * loads may be only the hint of __ldcg(). */
     CODE_MAY_POLL = 32,
 };
 

@@ -110,7 +110,7 @@ class DriverFeedTest(CommandTest):
             self.compile(architecture)
             self.check(ERROR, "strong_loads", "hinted")
             self.assertEqual(self.check([], "strong_loads", "hinted", "4")["unchecked"], {})
-            for name in ("spins", "acquires", "reads_volatile"):
+            for name in ("spins", "acquires", "reads_atomic", "reads_volatile"):
                 self.assertEqual(self.check([], "strong_loads", name)["unchecked"], {"flags": 1})
 
     def test_early_launches_and_events(self):
