@@ -143,6 +143,13 @@ static uint64_t look_up(CUstream handle, check_stream_kind kind, const gpu_conte
     return id;
 }
 
+/* A driver for CUDA 12 refuses the older call for a green context's stream. */
+static CUresult find_owner(CUstream handle, CUcontext *owner, CUgreenCtx *green) {
+    *green = NULL;
+    return nvidia.cuStreamGetCtx_v2 ? nvidia.cuStreamGetCtx_v2(handle, owner, green)
+                                    : nvidia.cuStreamGetCtx(handle, owner);
+}
+
 uint64_t stream_id(CUstream handle, gpu_context *current) {
     if (handle == CU_STREAM_LEGACY)
         return current ? current->legacy_stream : 0;
@@ -151,10 +158,11 @@ uint64_t stream_id(CUstream handle, gpu_context *current) {
     uint64_t id = look_up(handle, CHECK_STREAM_BLOCKING, NULL, 0);
     unsigned flags;
     CUcontext owner;
-    if (id || nvidia.cuStreamGetFlags(handle, &flags) || nvidia.cuStreamGetCtx(handle, &owner))
+    CUgreenCtx green;
+    if (id || nvidia.cuStreamGetFlags(handle, &flags) || find_owner(handle, &owner, &green))
         return id;
     return look_up(handle, flags & CU_STREAM_NON_BLOCKING ? CHECK_STREAM_NON_BLOCKING : CHECK_STREAM_BLOCKING,
-                   context_find(owner), context_green_id(owner));
+                   context_find(owner), context_green_id(green ? (const void *)green : owner));
 }
 
 void stream_forget(CUstream handle) {

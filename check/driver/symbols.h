@@ -50,10 +50,11 @@
     X(cuThreadExchangeStreamCaptureMode)
 
 /* These are null on a driver before CUDA 12.4 or 12.5. */
-#define LATER_SYMBOLS(X) \
-    X(cuCtxFromGreenCtx) \
-    X(cuCtxRecordEvent)  \
-    X(cuFuncGetParamInfo)
+#define LATER_SYMBOLS(X)  \
+    X(cuCtxFromGreenCtx)  \
+    X(cuCtxRecordEvent)   \
+    X(cuFuncGetParamInfo) \
+    X(cuStreamGetCtx_v2)
 
 typedef struct nvidia_symbols {
 #define MEMBER(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */

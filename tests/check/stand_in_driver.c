@@ -201,6 +201,24 @@ CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, s
     return *bytes ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+/* A green context's other handle is its own plus one. */
+static CUgreenCtx green_of(CUstream handle) {
+    uintptr_t context = (uintptr_t)((stream *)handle)->context;
+    return (CUgreenCtx)(context % 2 ? context - 1 : 0);
+}
+
+/* It answers as the drivers for CUDA 12 do. */
+CUresult cuStreamGetCtx(CUstream handle, CUcontext *context) {
+    *context = ((stream *)handle)->context;
+    return green_of(handle) ? CUDA_ERROR_NOT_SUPPORTED : CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetCtx_v2(CUstream handle, CUcontext *context, CUgreenCtx *green) {
+    *green = green_of(handle);
+    *context = *green ? (CUcontext)1 : ((stream *)handle)->context;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count) {
     *count = 0;
     for (node *each = (node *)graph; each; each = each->previous, ++*count)
@@ -238,7 +256,6 @@ ANSWER(cuGraphNodeGetType, (CUgraphNode handle, CUgraphNodeType *type),
        *type = (CUgraphNodeType)((node *)handle)->type)
 ANSWER(cuMemAlloc_v2, (CUdeviceptr * address, size_t bytes), *address = 1ull << 32)
 ANSWER(cuMemHostGetDevicePointer_v2, (CUdeviceptr * address, void *host, unsigned flags), ring = host)
-ANSWER(cuStreamGetCtx, (CUstream handle, CUcontext *context), *context = ((stream *)handle)->context)
 ANSWER(cuStreamGetFlags, (CUstream handle, unsigned *flags), *flags = CU_STREAM_NON_BLOCKING)
 
 /* These have nothing to do here. Their names are given to the assembler, since the headers declare

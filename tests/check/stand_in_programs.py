@@ -162,7 +162,15 @@ def green_event(which):
         call("cuGreenCtxCreate", place(words(green)), 0, 0)
     s.create_context(next(s.handles))
     fill(a, SIZE, s.make_stream(greens[0] + 1))
-    if which == "whole":
+    if which == "relay":
+        relay = s.make_stream(greens[1] + 1)
+        fill(b, SIZE, one)
+        order(one, relay)
+        call("cuEventRecord", 16, relay)
+        call("cuStreamWaitEvent", two, 16, 0)
+        fill(b, SIZE, two)
+        call("cuCtxSynchronize")
+    elif which == "whole":
         call("cuCtxSynchronize")
     else:
         call("cuGreenCtxRecordEvent", greens[int(which)], 8)

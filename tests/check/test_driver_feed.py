@@ -131,9 +131,9 @@ class DriverFeedTest(CommandTest):
         self.check([], "aliases", "same handle, other memory")
 
     def test_green_contexts(self):
-        self.check(ERROR, "green_event", "1")
-        self.check([], "green_event", "0")
-        self.check([], "green_event", "whole")
+        for expected, which in ((ERROR, "1"), ([], "0"), ([], "relay"), ([], "whole")):
+            with self.subTest(which):
+                self.check(expected, "green_event", which)
 
     def test_host_pools_and_the_hosts_reads(self):
         self.check([("pinned-changed", "error")], "host_pool", "changed")
