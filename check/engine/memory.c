@@ -23,6 +23,7 @@ typedef struct pool_grants {
 
 static LIST_HEAD(, memory_block) blocks; /* in either view, or between them */
 static range_node *live, *judged;
+static uint64_t host_start = UINT64_MAX, host_end; /* around all host-visible blocks that there have been */
 static memory_block *freed[REMEMBERED_FREES];
 static size_t free_count;
 static number_map pools;
@@ -35,6 +36,11 @@ static memory_block *block_of_judged(range_node *node) {
 
 const memory_block *memory_live_at(uint64_t address) {
     return (memory_block *)ranges_at(live, address);
+}
+
+bool memory_live_is_host_visible(uint64_t address) {
+    const memory_block *block = address >= host_start && address < host_end ? memory_live_at(address) : NULL;
+    return block && memory_is_host_visible(block->memory.kind);
 }
 
 const memory_block *memory_judged_at(uint64_t address) {
@@ -144,6 +150,10 @@ void check_allocate(const check_memory *memory) {
     block->allocation = operation_retain(op);
     op->block = block;
     ranges_insert(&live, &block->live);
+    if (memory_is_host_visible(memory->kind)) {
+        host_start = start < host_start ? start : host_start;
+        host_end = end > host_end ? end : host_end;
+    }
     queue_push(op);
     engine_leave();
 }

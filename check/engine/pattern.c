@@ -209,19 +209,18 @@ void pattern_intersect(pattern *common, const pattern *other) {
     common->count = kept;
 }
 
-bool piece_apply(piece learned, uint64_t learned_at, const check_launch *launch, operation *kernel) {
+void piece_apply(piece learned, uint64_t learned_at, const check_launch *launch, operation *kernel) {
     check_span span = learned.span;
     bool is_loose = learned.argument == NO_ARGUMENT;
     uint64_t base = is_loose ? span.address : launch_word(launch, learned.argument);
     span.address += is_loose ? 0 : base;
     const memory_block *block = memory_live_at(base);
     if (is_loose ? !block || block->allocation->tick > learned_at : !block && !memory_was_in_pool(base))
-        return false;
+        return;
     if (block && !is_loose && !learned.leaves_block && span_end(&span) > block->live.end) {
         if (span.address >= block->live.end || span.rows > 1)
-            return false;
+            return;
         span = span_dense(span.address, block->live.end - span.address, span.mode);
     }
     operation_add_spans(kernel, &span, 1);
-    return block && memory_is_host_visible(block->memory.kind);
 }

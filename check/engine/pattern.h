@@ -45,7 +45,7 @@ bool patterns_match(const pattern *a, const pattern *b);
 void pattern_intersect(pattern *common, const pattern *other);
 
 /* Adds to `kernel` the span that a piece, which was learned at the tick `learned_at`, comes to in a launch.
- * Returns whether that lies in memory that the host can touch. */
-bool piece_apply(piece learned, uint64_t learned_at, const check_launch *launch, operation *kernel);
+ */
+void piece_apply(piece learned, uint64_t learned_at, const check_launch *launch, operation *kernel);
 
 #endif

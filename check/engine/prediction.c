@@ -33,7 +33,7 @@ typedef struct known_shape {
 typedef struct known_kernel {
     number_map shapes;
     const known_shape *latest; /* that has a variant */
-    bool reaches_host;
+    bool reaches_host;         /* in any recorded launch */
     size_t argument_bytes;
     argument_misses misses[];
 } known_kernel;
@@ -133,6 +133,10 @@ static variant *add_variant(known_shape *shape, const check_launch *launch, patt
     return added;
 }
 
+static bool is_host_visible(const memory_block *block) {
+    return block && memory_is_host_visible(block->memory.kind);
+}
+
 void prediction_learn(operation *kernel) {
     const check_launch *launch = kernel->launch;
     known_shape *shape = add_shape(launch);
@@ -149,12 +153,11 @@ void prediction_learn(operation *kernel) {
         if (same->settings[i].value != value_of(launch, i))
             same->settings[i].matters = 0;
     for (size_t i = 0; i < launch_words(launch); i++) {
-        const memory_block *block = memory_judged_at(launch_word(launch, i));
-        if (!block)
-            continue;
-        same->settings[2 * i].matters = same->settings[2 * i + 1].matters = 0;
-        known->reaches_host |= memory_is_host_visible(block->memory.kind);
+        if (memory_judged_at(launch_word(launch, i)))
+            same->settings[2 * i].matters = same->settings[2 * i + 1].matters = 0;
     }
+    for (size_t i = 0; !known->reaches_host && i < kernel->spans.count; i++)
+        known->reaches_host = is_host_visible(memory_judged_at(kernel->spans.items[i].address));
     shape->learned_at = same->learned_at = kernel->tick;
     known->latest = shape;
     free(kernel->launch);
@@ -180,18 +183,24 @@ static const variant *nearest(const known_shape *shape, const check_launch *laun
 }
 
 /* For a grid that was never recorded: the start of each array, shortened if the grid is smaller. */
-static bool guess_from(const known_shape *other, const check_launch *launch, operation *kernel) {
+static void guess_from(const known_shape *other, const check_launch *launch, operation *kernel) {
     double share = launch->threads < other->threads ? (double)launch->threads / (double)other->threads : 1;
-    bool reaches_host = false;
     for (size_t i = 0; i < other->common.count; i++) {
         piece start = other->common.items[i];
         /* The last block of a grid is seldom full, so only half is safe. */
         start.span = span_dense(start.span.address, (uint64_t)((double)start.span.width * share / 2) + 1,
                                 start.span.mode);
         if (start.span.address == 0)
-            reaches_host |= piece_apply(start, other->learned_at, launch, kernel);
+            piece_apply(start, other->learned_at, launch, kernel);
     }
-    return reaches_host;
+}
+
+/* A flag's pointer may have been null in every launch that was recorded. */
+static bool points_to_host(const check_launch *launch) {
+    for (size_t i = 0; i < launch_words(launch); i++)
+        if (memory_live_is_host_visible(launch_word(launch, i)))
+            return true;
+    return false;
 }
 
 bool prediction_apply(operation *kernel, const check_launch *launch) {
@@ -201,13 +210,13 @@ bool prediction_apply(operation *kernel, const check_launch *launch) {
         return true;
     }
     const known_shape *shape = map_get(&known->shapes, launch->shape);
-    if (!shape || !shape->variants.count)
-        return guess_from(known->latest, launch, kernel) || known->reaches_host;
-    const variant *like = nearest(shape, launch);
-    const pattern *pieces = like ? &like->pieces : &shape->common;
-    bool reaches_host = known->reaches_host;
-    for (size_t i = 0; i < pieces->count; i++)
-        reaches_host |=
+    if (shape && shape->variants.count) {
+        const variant *like = nearest(shape, launch);
+        const pattern *pieces = like ? &like->pieces : &shape->common;
+        for (size_t i = 0; i < pieces->count; i++)
             piece_apply(pieces->items[i], like ? like->learned_at : shape->learned_at, launch, kernel);
-    return reaches_host;
+    } else {
+        guess_from(known->latest, launch, kernel);
+    }
+    return known->reaches_host || points_to_host(launch);
 }

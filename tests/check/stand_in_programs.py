@@ -214,6 +214,20 @@ def graph_with_a_new_owner(what):
     graph.launch(one)
 
 
+def signals_the_host(how):
+    """The host reads a download once a kernel has raised a flag, which most of its launches do not."""
+    flag, result = (allocate(SIZE, s.host_pages(SIZE), "cuMemHostAlloc") for _ in range(2))
+    step = Kernel(module, "step", 8, 8)
+    if how == "stored pointer":
+        step.launch(one, [a, 0], (WRITE, a, SIZE), (SIGNAL, flag, 4))
+    for _ in range(STEPS):
+        step.launch(one, [a, 0], (WRITE, a, SIZE))
+    call("cuCtxSynchronize")
+    copy(result, a, SIZE, one)
+    step.launch(one, [a, flag if how == "argument" else 0], (WRITE, a, SIZE), (SIGNAL, flag, 4))
+    ctypes.string_at(result, 1)
+
+
 def call_of_cuda_12():
     fill(a, SIZE, one)
     call("cuEventRecord", 8, one)

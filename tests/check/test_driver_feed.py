@@ -104,6 +104,12 @@ class DriverFeedTest(CommandTest):
         self.check([], "only_a_predicted_launch_signals")
         self.check(SUSPECTED, "only_a_predicted_launch_signals", options=EARLY)
 
+    def test_a_read_that_a_predicted_launch_may_allow_is_no_error(self):
+        for how in ("argument", "stored pointer"):
+            with self.subTest(how):
+                self.check([], "signals_the_host", how)
+                self.check([("host-access", "suspected")], "signals_the_host", how, options=EARLY)
+
     def test_cache_hints_are_told_from_flags(self):
         self.addCleanup(self.compile, "sm_90")
         for architecture in ("sm_90", "sm_100"):
