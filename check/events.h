@@ -177,6 +177,12 @@ void check_callback_end(uint64_t work);
 void check_device_begin(void);
 void check_device_end(void);
 
+/* Bracket a call whose work may signal the host before it has been told. Another thread may rightly act on
+ * that signal, so its accesses under pending work meanwhile count as unchecked. These cost next to nothing.
+ */
+void check_untold_begin(void);
+void check_untold_end(void);
+
 /* ---- Memory ---- */
 
 typedef enum check_memory_kind {

@@ -38,6 +38,12 @@ static void enter_call(Sanitizer_CallbackId id, const Sanitizer_CallbackData *da
     check_device_begin();
 }
 
+void call_may_signal(driver_call *call) {
+    if (!call->may_signal)
+        check_untold_begin();
+    call->may_signal = true;
+}
+
 static void leave_call(const Sanitizer_CallbackData *data) {
     /* The call that loaded this library is left without having been entered. */
     if (!depth)
@@ -52,6 +58,8 @@ static void leave_call(const Sanitizer_CallbackData *data) {
     if (current.rule->after &&
         (current.result == CUDA_SUCCESS || (current.rule->flags & RULE_EVEN_IF_FAILED)))
         current.rule->after(&current);
+    if (current.may_signal)
+        check_untold_end();
     if (!(current.rule->flags & RULE_ONLY_WAITS))
         patching_end_call();
     current.rule = NULL;

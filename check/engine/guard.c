@@ -10,6 +10,7 @@
 #include "check/engine/queue.h"
 #include "check/engine/snapshot.h"
 
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -34,6 +35,7 @@ typedef struct guard {
 static unsigned guarded_kinds;
 static uint64_t page_bytes;
 static LIST(guard) guards;
+static atomic_int untold_calls;
 static _Thread_local volatile int device_depth;
 static _Thread_local volatile bool has_opened;
 
@@ -93,6 +95,11 @@ static void report(const guard *hit, uint64_t address, bool writes) {
                                           .memory = block ? block->memory : (check_memory){0}});
 }
 
+static void excuse(const guard *hit) {
+    pinned_forget_copy(hit->op);
+    log_gap(CHECK_GAP_HOST);
+}
+
 static void record_access(uint64_t address, fault_access access) {
     operation *op = operation_create(OPERATION_HOST_ACCESS, NULL);
     check_span touched = span_dense(address, 1, access == FAULT_WRITE ? CHECK_WRITE : CHECK_READ);
@@ -120,7 +127,10 @@ static fault_action judge_fault(uint64_t address, fault_access access) {
         is_recorded |= each->is_whole_block;
         if (!each->is_whole_block && span_overlap(&each->span, &touched).bytes &&
             (is_download || access == FAULT_WRITE)) {
-            report(each, address, access == FAULT_WRITE);
+            if (untold_calls)
+                excuse(each);
+            else
+                report(each, address, access == FAULT_WRITE);
             remove_guard(i);
         } else if (fault_can_step() && ++each->neighbour_faults < MOST_NEIGHBOUR_FAULTS) {
             action = FAULT_STEP;
@@ -300,6 +310,14 @@ int guard_swap_device_depth(int depth) {
     int old = device_depth;
     device_depth = depth;
     return old;
+}
+
+void check_untold_begin(void) {
+    untold_calls++;
+}
+
+void check_untold_end(void) {
+    untold_calls--;
 }
 
 void check_device_begin(void) {

@@ -11,7 +11,7 @@ from pathlib import Path
 READ, WRITE, UPDATE, POLL, SIGNAL = range(5)
 PRIMARY = 1
 RESOURCE, CONTEXT_STARTS, MODULE_LOADED = 3, 2, 9
-FILL_NODE, ALLOCATION_NODE = 2, 10
+FILL_NODE, HOST_NODE, ALLOCATION_NODE = 2, 3, 10
 OVERLAP, COMPLETION_EVENT = 6, 12
 
 
@@ -102,7 +102,7 @@ class Kernel:
         sizes = [*parameter_bytes, *[0] * (8 - len(parameter_bytes))]
         self.handle = place(words(module, place(name.encode()), *sizes))
 
-    def launch(self, stream, arguments, *touched, blocks=1, attribute=None, is_packed=False):
+    def launch(self, stream, arguments, *touched, blocks=1, attribute=None, is_packed=False, during=None):
         """Each of `touched` is a mode, an address and a size."""
         values = [value if isinstance(value, bytes) else words(value) for value in arguments]
         each, extra = place(words(*map(place, values))), 0
@@ -113,6 +113,8 @@ class Kernel:
 
         def run():
             driver.stand_in_run(ctypes.c_void_p(self.handle), spans, ctypes.c_size_t(len(touched)))
+            if during:
+                during()
 
         if attribute or is_packed:
             attributes = words(place(words(*attribute) + bytes(64)), 1) if attribute else words(0, 0)
@@ -127,15 +129,17 @@ class Graph:
     def __init__(self, *nodes):
         call("cuGraphCreate", place(words(0)), 0)
         state.has_graph = True
-        self.handle, self.fills, last = next(handles), [], 0
+        self.handle, self.works, last = next(handles), [], 0
         for node in nodes:
             last = place(words(last, *node))
-            self.fills += [last] if node[0] == FILL_NODE else []
+            self.works += [last] if node[0] in (FILL_NODE, HOST_NODE) else []
         call("cuGraphInstantiateWithFlags", place(words(self.handle)), last, 0)
 
-    def launch(self, stream):
+    def launch(self, stream, during=None):
         def run():
-            for node in self.fills:
-                driver.stand_in_fill_node(ctypes.c_void_p(node))
+            for node in self.works:
+                driver.stand_in_run_node(ctypes.c_void_p(node))
+            if during:
+                during()
 
         call("cuGraphLaunch", self.handle, stream, during=run)

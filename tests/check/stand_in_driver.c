@@ -64,7 +64,7 @@ static void require(bool holds, const char *fault) {
 void stand_in_tell(Sanitizer_CallbackDomain domain, Sanitizer_CallbackId id, const void *data);
 void stand_in_call(Sanitizer_CallbackId id, const char *name, const void *parameters, int site);
 void stand_in_run(kernel *code, const check_span *spans, size_t count);
-void stand_in_fill_node(node *fill);
+void stand_in_run_node(node *work);
 bool stand_in_is_heard(Sanitizer_CallbackId id);
 
 void stand_in_tell(Sanitizer_CallbackDomain domain, Sanitizer_CallbackId id, const void *data) {
@@ -110,12 +110,12 @@ void stand_in_run(kernel *code, const check_span *spans, size_t count) {
     touched_count = count;
 }
 
-void stand_in_fill_node(node *fill) {
+void stand_in_run_node(node *work) {
     stand_in_tell(
         SANITIZER_CB_DOMAIN_GRAPHS, SANITIZER_CBID_GRAPHS_NODE_LAUNCH_BEGIN,
-        &(Sanitizer_GraphNodeLaunchData){.node = (CUgraphNode)fill,
-                                         .nodeType = CU_GRAPH_NODE_TYPE_MEMSET,
-                                         .memsetData = {.address = fill->address, .width = fill->bytes}});
+        &(Sanitizer_GraphNodeLaunchData){.node = (CUgraphNode)work,
+                                         .nodeType = (CUgraphNodeType)work->type,
+                                         .memsetData = {.address = work->address, .width = work->bytes}});
 }
 
 /* ---- The Sanitizer library ---- */

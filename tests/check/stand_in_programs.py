@@ -5,6 +5,7 @@ import json
 import random
 import struct
 import sys
+import threading
 
 import stand_in as s
 from stand_in import POLL, READ, SIGNAL, WRITE, Kernel, allocate, call, copy, fill, order, place, words
@@ -226,6 +227,26 @@ def signals_the_host(how):
     copy(result, a, SIZE, one)
     step.launch(one, [a, flag if how == "argument" else 0], (WRITE, a, SIZE), (SIGNAL, flag, 4))
     ctypes.string_at(result, 1)
+
+
+def read_before_the_call_returns(cause):
+    """The work that lets another thread read a download runs while the call that queued it is still going on."""
+    flag, result = (allocate(SIZE, s.host_pages(SIZE), "cuMemHostAlloc") for _ in range(2))
+
+    def read():
+        reader = threading.Thread(target=ctypes.string_at, args=(result, 1))
+        reader.start()
+        reader.join()
+
+    copy(result, a, SIZE, one)
+    if cause == "host node":
+        s.Graph((s.HOST_NODE, 0, 0)).launch(one, during=read)
+    elif cause == "value":
+        call("cuStreamWriteValue32_v2", one, flag, 1, 0, during=read)
+    elif cause == "kernel":
+        Kernel(module, "hinted", 8).launch(one, [flag], (SIGNAL, flag, 4), during=read)
+    else:
+        move(b, a, one, during=read)
 
 
 def call_of_cuda_12():

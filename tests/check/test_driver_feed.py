@@ -147,6 +147,12 @@ class DriverFeedTest(CommandTest):
         self.check([], "host_pool", "read early", options=["--no-host-access"])
         self.check([], "host_pool", "plain download")
 
+    def test_work_may_signal_the_host_before_its_call_returns(self):
+        for cause in ("host node", "value", "kernel"):
+            with self.subTest(cause):
+                self.assertIn("host", self.check([], "read_before_the_call_returns", cause)["unchecked"])
+        self.check([("host-access", "error")], "read_before_the_call_returns", "nothing")
+
     def test_graph_memory(self):
         self.assertEqual(self.check(ERROR, "graph_memory")["errors"], 1)
         self.check([("use-after-free", "error")], "graph_with_a_new_owner", "stale")

@@ -35,7 +35,8 @@ typedef struct driver_call {
     gpu_context *context; /* the current one, or null */
     CUstream stream;      /* never null: a default stream has its explicit handle */
     CUresult result;
-    void *kept; /* for a rule to pass from `before` to `after` */
+    bool may_signal; /* See call_may_signal(). */
+    void *kept;      /* for a rule to pass from `before` to `after` */
 } driver_call;
 
 enum {
@@ -92,6 +93,10 @@ static inline CUstream call_resolve(const driver_call *call, CUstream handle) {
 static inline uint64_t call_stream(const driver_call *call) {
     return stream_is_capturing(call->stream) ? 0 : stream_id(call->stream, call->context);
 }
+
+/* Call this, before the driver has queued it, for work that may raise a flag or run a function on the host.
+ */
+void call_may_signal(driver_call *call);
 
 /* For work that touches no bytes, which still takes its place in the default stream's implicit order. */
 void order_empty_work(driver_call *call);

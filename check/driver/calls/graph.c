@@ -58,6 +58,7 @@ static void after_capture_ends(driver_call *call) {
 static void before_launch(driver_call *call) {
     recorder_open(call->context);
     call->kept = &launching;
+    call_may_signal(call);
 }
 
 static step kernel_step(const driver_call *call, const Sanitizer_LaunchData *launch) {

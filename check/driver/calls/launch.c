@@ -105,6 +105,8 @@ void launch_on_kernel(driver_call *call, const Sanitizer_LaunchData *launch) {
     launching.name = launch->functionName ? launch->functionName : "a kernel";
     launching.function = launch->function;
     launching.kernel = module_find_kernel(launch);
+    if (!launching.kernel || launching.kernel->flagged.count || (launching.kernel->traits & CODE_MAY_POLL))
+        call_may_signal(call);
     if (!launching.kernel || !launching.kernel->is_patched)
         return;
     launching.recording = recording_begin(context_find(launch->context));

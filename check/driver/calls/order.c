@@ -155,8 +155,8 @@ static void after_value_batch(driver_call *call) {
     }
 }
 
-#define VALUE_RULES(name, after) \
-    STREAM_RULE(name, stream, 0, NULL, after), STREAM_RULE(name##_v2, stream, 0, NULL, after)
+#define VALUE_RULES(name, before, after) \
+    STREAM_RULE(name, stream, 0, before, after), STREAM_RULE(name##_v2, stream, 0, before, after)
 
 void order_empty_work(driver_call *call) {
     uint64_t stream = call_stream(call);
@@ -198,10 +198,10 @@ const call_rule order_rules[] = {
     STREAM_RULE(cuWaitExternalSemaphoresAsync, stream, 0, NULL, after_outside_wait),
     RULE(cuStreamDestroy, 0, before_stream_destroy, NULL),
     RULE(cuStreamDestroy_v2, 0, before_stream_destroy, NULL),
-    VALUE_RULES(cuStreamWaitValue32, after_wait_32),
-    VALUE_RULES(cuStreamWaitValue64, after_wait_64),
-    VALUE_RULES(cuStreamWriteValue32, after_write_32),
-    VALUE_RULES(cuStreamWriteValue64, after_write_64),
-    VALUE_RULES(cuStreamBatchMemOp, after_value_batch),
+    VALUE_RULES(cuStreamWaitValue32, NULL, after_wait_32),
+    VALUE_RULES(cuStreamWaitValue64, NULL, after_wait_64),
+    VALUE_RULES(cuStreamWriteValue32, call_may_signal, after_write_32),
+    VALUE_RULES(cuStreamWriteValue64, call_may_signal, after_write_64),
+    VALUE_RULES(cuStreamBatchMemOp, call_may_signal, after_value_batch),
     {0},
 };
