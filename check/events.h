@@ -135,7 +135,7 @@ enum {
 };
 
 typedef struct check_launch {
-    uint64_t kernel; /* a hash of its name, or 0 if the feed has not met it yet */
+    uint64_t kernel; /* a hash that names its code, or 0 if the feed has not met it yet */
     uint64_t shape;  /* a hash of its grid and blocks */
     uint64_t threads;
     const void *arguments; /* packed as the kernel gets them */

@@ -13,6 +13,7 @@
 typedef struct module_state {
     CUmodule handle;
     const gpu_context *context; /* null if its code cannot be read or patched */
+    uint64_t image_hash;
     module_facts facts;
     number_map kernels; /* by handle */
     bool is_patched;
@@ -69,6 +70,7 @@ void module_loaded(const Sanitizer_ResourceModuleData *loaded) {
     module->handle = loaded->module;
     /* Code that cannot be read may carry flags unnoticed, and to judge it would risk false alarms. */
     bool is_usable = context && instructions_read(loaded->pCubin, loaded->cubinSize, &module->facts);
+    module->image_hash = is_usable ? hash_bytes(loaded->pCubin, loaded->cubinSize) : 0;
     bool is_steady = patching_try_call();
     if (is_usable && is_steady && !context->is_unpatched)
         is_usable = module->is_patched = patch(context, loaded->module);
@@ -159,7 +161,7 @@ static known_kernel *kernel_of(module_state *module, const Sanitizer_LaunchData 
         return kernel;
     map_put(&module->kernels, (uintptr_t)launch->function, kernel = heap_zeroed(sizeof *kernel));
     const char *name = launch->functionName;
-    kernel->id = name ? hash_bytes(name, strlen(name)) : fresh_ids(1);
+    kernel->id = name ? module->image_hash + hash_bytes(name, strlen(name)) : fresh_ids(1);
     kernel->is_patched = module->is_patched;
     for (size_t i = 0; i < module->facts.count; i++) {
         const code_facts *code = &module->facts.functions[i];

@@ -19,7 +19,7 @@ void modules_set_patched(gpu_context *context, bool wants_patches);
 
 /* What is known of a kernel. It lasts until the module is unloaded. */
 typedef struct known_kernel {
-    uint64_t id;     /* a hash of its name */
+    uint64_t id;     /* a hash of its name and its module, since compilers reuse names */
     unsigned traits; /* of its own code, and of the functions that it may call */
     LIST(const code_facts *) flagged;
     bool is_patched;

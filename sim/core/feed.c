@@ -27,7 +27,9 @@ static check_launch launch_of(const sim_work *work) {
         shape[0] = (sim_extent){work->kernel.blocks, 1, 1};
         shape[1] = (sim_extent){work->kernel.code->threads, 1, 1};
     }
-    return (check_launch){hash_bytes(work->name, strlen(work->name)), hash_bytes(shape, sizeof shape),
+    /* Kernels of different modules may share a name. */
+    uint64_t kernel = hash_bytes(work->name, strlen(work->name)) + work->data_bytes;
+    return (check_launch){kernel, hash_bytes(shape, sizeof shape),
                           sim_extent_volume(shape[0]) * sim_extent_volume(shape[1]), work->data,
                           work->data_bytes};
 }

@@ -61,9 +61,9 @@ def start():
     return load_module()
 
 
-def load_module():
-    image, module = Path(os.environ["CUBIN"]).read_bytes(), place(bytes(8))
-    driver.stand_in_tell(RESOURCE, MODULE_LOADED, words(PRIMARY, module, len(image), place(image), 0))
+def load_module(edit=bytes):
+    image, module = edit(Path(os.environ["CUBIN"]).read_bytes()), place(bytes(8))
+    driver.stand_in_tell(RESOURCE, MODULE_LOADED, words(state.current, module, len(image), place(image), 0))
     return module
 
 

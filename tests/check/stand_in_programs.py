@@ -249,6 +249,25 @@ def read_before_the_call_returns(cause):
         move(b, a, one, during=read)
 
 
+def namesakes(variant):
+    """Compilers such as Triton give one name to kernels in different modules. Here their arguments differ."""
+    extra = [0] if variant == "longer" else []
+    other = Kernel(s.load_module(lambda image: image + b"other"), "move", 8, 8, 4, *[8 for _ in extra])
+    for step in range(STEPS):
+        move(b, a, one)
+        other.launch(one, [a, b, SIZE, *extra], (READ, a, SIZE), (WRITE, b, SIZE), blocks=SIZE // 256)
+        if step >= LATE:
+            fill(b, SIZE, two)
+        call("cuCtxSynchronize")
+
+
+def unreadable_code():
+    unread = Kernel(s.load_module(lambda image: b"no cubin"), "unread", 8, 8, 4)
+    for _ in range(STEPS):
+        move(b, a, one)
+        move(a, b, one, kernel=unread)
+
+
 def call_of_cuda_12():
     fill(a, SIZE, one)
     call("cuEventRecord", 8, one)

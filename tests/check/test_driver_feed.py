@@ -87,6 +87,17 @@ class DriverFeedTest(CommandTest):
         self.assertLess(report["recorded"], 12000 / 10)
         self.assertIn("unseen-kernel", report["unchecked"])
 
+    def test_kernels_of_one_name_are_told_apart(self):
+        for variant in ("longer", "alike"):
+            with self.subTest(variant):
+                report = self.check(ERROR, "namesakes", variant, options=EARLY)
+                self.assertEqual((report["errors"], list(report["unchecked"])), (1, ["repeat"]))
+                self.assertLess(report["recorded"], 60)
+
+    def test_a_kernel_that_cannot_be_recorded_opens_no_windows(self):
+        report = self.check([], "unreadable_code", options=EARLY)
+        self.assertEqual((report["patches"], report["unchecked"]["unseen-kernel"]), (1, 400))
+
     def test_new_code_is_patched_before_its_first_launch(self):
         self.check(ERROR, "late_module", options=EARLY)
 

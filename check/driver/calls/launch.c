@@ -37,6 +37,9 @@ enum {
     MOST_HINTS = 1 << 16
 };
 
+/* The hint for a kernel whose code could not be read or patched. No window would teach anything about it. */
+static const uint64_t unreadable = UINT64_MAX;
+
 static _Thread_local kernel_launch launching;
 static pthread_mutex_t hints_lock = PTHREAD_MUTEX_INITIALIZER;
 static number_map hints;
@@ -49,13 +52,16 @@ static void recall_kernel(CUfunction handle, check_launch *told) {
     pthread_mutex_unlock(&hints_lock);
 }
 
-static void remember_kernel(CUfunction handle, const check_launch *told) {
+static void remember_kernel(const check_launch *told) {
+    if (!patching_may_change() ||
+        (told->kernel == launching.told.kernel && told->bytes == launching.told.bytes))
+        return;
     handle_hint *hint = heap_zeroed(sizeof *hint);
     *hint = (handle_hint){told->kernel, told->bytes};
     pthread_mutex_lock(&hints_lock);
     if (hints.count == MOST_HINTS)
         map_clear(&hints, free);
-    free(map_put(&hints, (uintptr_t)handle, hint));
+    free(map_put(&hints, (uintptr_t)launching.request.handle, hint));
     pthread_mutex_unlock(&hints_lock);
 }
 
@@ -70,7 +76,8 @@ static void begin_launch(driver_call *call, launch_request request) {
     if (!stream)
         return;
     recall_kernel(request.handle, &launching.told);
-    patching_follow(call->context, check_wants_recording(stream, &launching.told));
+    if (launching.told.kernel != unreadable)
+        patching_follow(call->context, check_wants_recording(stream, &launching.told));
 }
 
 #define SHAPE_OF(launch)                                           \
@@ -145,8 +152,7 @@ static void issue_kernel(known_kernel *kernel, uint64_t stream) {
     static _Thread_local char packed[MOST_ARGUMENT_BYTES];
     arguments_pack(layout, launching.request.arguments, launching.request.extra, packed);
     check_launch told = {kernel->id, launching.told.shape, launching.told.threads, packed, layout->bytes};
-    if (patching_may_change() && (told.kernel != launching.told.kernel || told.bytes != launching.told.bytes))
-        remember_kernel(launching.request.handle, &told);
+    remember_kernel(&told);
     check_work work = {CHECK_KERNEL, kernel_flags(kernel) | overlap_flag(kernel), stream,
                        .name = launching.name};
     work.flags |= launching.recording ? CHECK_LATE : kernel->is_patched ? 0 : CHECK_PREDICTED;
@@ -176,10 +182,12 @@ static void after_launch(driver_call *call) {
     if (start)
         event_record(start->launchCompletionEvent.event, CHECK_STREAM(stream));
     known_kernel *kernel = launching.kernel;
-    if (kernel)
+    if (kernel) {
         issue_kernel(kernel, stream);
-    else
+    } else {
+        remember_kernel(&(check_launch){.kernel = unreadable});
         check_work_issue(&(check_work){CHECK_KERNEL, 0, stream, .name = launching.name});
+    }
     kernel_count_gaps(kernel, kernel && (launching.recording || !kernel->is_patched));
     if (launching.recording)
         recording_end(launching.recording, call->stream);
