@@ -17,11 +17,12 @@ bool patching_try_call(void);
 bool patching_may_change(void);
 
 /* Call these between patching_begin_call() and the driver's call. `context` is the current one, or null. They
- * wait a few seconds at most for its work, and change nothing if that does not end. */
+ * wait for other threads' calls and for the GPU, and change nothing once those have stalled for a few
+ * seconds. */
 void patching_follow(gpu_context *context, bool wants_patches);
 
-/* A graph may hold the addresses of its kernels' code. So before the first graph the patches go back on, and
- * from then on no code changes. */
-void patching_freeze(gpu_context *context);
+/* A graph may hold the addresses of its kernels' code. So before the first graph the patches go back on in
+ * every context, and from then on no code changes. */
+void patching_freeze(void);
 
 #endif

@@ -172,8 +172,8 @@ static size_t collect(const recorder *only) {
     return in_flight;
 }
 
-void recorder_collect(void) {
-    collect(NULL);
+size_t recorder_collect(void) {
+    return collect(NULL);
 }
 
 static void await(const recorder *only) {

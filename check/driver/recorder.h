@@ -15,8 +15,9 @@ void recorder_open(gpu_context *context);
 void recorder_close(gpu_context *context);
 void recorder_await_all(void);
 
-/* Tells the engine of all that has come back. Makes no driver call, and does not wait for the GPU. */
-void recorder_collect(void);
+/* Tells the engine of all that has come back. Makes no driver call, and does not wait for the GPU. Returns
+ * how many recordings are still to come. */
+size_t recorder_collect(void);
 
 /* Null if nothing can be recorded now. */
 recording *recording_begin(gpu_context *context);

@@ -84,6 +84,13 @@ gpu_context *context_find(CUcontext handle) {
     return found;
 }
 
+gpu_context *context_at(size_t index) {
+    pthread_mutex_lock(&lock);
+    gpu_context *context = index < contexts.count ? contexts.items[index] : NULL;
+    pthread_mutex_unlock(&lock);
+    return context;
+}
+
 uint64_t context_green_id(const void *handle) {
     pthread_mutex_lock(&lock);
     const green_context *green = map_get(&greens, (uintptr_t)handle);

@@ -32,6 +32,9 @@ void context_add_green(CUgreenCtx green, CUcontext converted, gpu_context *whole
 /* For a green context, this gives the whole. It is null only if there is no context. */
 gpu_context *context_find(CUcontext handle);
 
+/* Each context that there has been, and then null. The handle of one that was destroyed is null. */
+gpu_context *context_at(size_t index);
+
 /* The engine's number for a green context, by either of its handles, or 0 if that is none. */
 uint64_t context_green_id(const void *handle);
 

@@ -19,6 +19,8 @@
     X(sanitizerUnpatchModule)
 
 #define DRIVER_SYMBOLS(X)             \
+    X(cuCtxPopCurrent_v2)             \
+    X(cuCtxPushCurrent_v2)            \
     X(cuDevicePrimaryCtxRelease_v2)   \
     X(cuDevicePrimaryCtxRetain)       \
     X(cuDeviceTotalMem_v2)            \

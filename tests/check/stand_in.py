@@ -16,7 +16,9 @@ OVERLAP, COMPLETION_EVENT = 6, 12
 
 
 class State(ctypes.Structure):
-    _fields_ = [(name, ctypes.c_uint64) for name in ("is_stuck", "has_graph", "patches", "recorded", "current")]
+    _fields_ = [
+        (name, ctypes.c_uint64) for name in ("is_stuck", "is_slow", "has_graph", "patches", "recorded", "current")
+    ]
 
 
 IDS = {

@@ -16,6 +16,9 @@
 enum {
     MOST_CALLS = 900,
     MOST_PARAMETERS = 8,
+    MOST_CONTEXTS = 4,
+    /* A slow GPU ends one kernel in this many queries. */
+    QUERIES_PER_KERNEL = 150,
 };
 
 typedef struct module {
@@ -40,7 +43,7 @@ typedef struct node {
 
 /* The script reads and sets these. */
 struct {
-    uint64_t is_stuck, has_graph, patches, recorded_launches;
+    uint64_t is_stuck, is_slow, has_graph, patches, recorded_launches;
     CUcontext current;
 } stand_in;
 
@@ -50,7 +53,9 @@ static recorder_word launch_word;
 static const check_span *touched; /* by the latest recorded kernel */
 static size_t touched_count;
 static recorder_run *ring;
-static size_t ring_head;
+static size_t ring_heads[MOST_CONTEXTS];
+static uint32_t ended_ticket, queued_ticket; /* of a slow GPU */
+static CUcontext pushed_over;
 
 static void require(bool holds, const char *fault) {
     if (!holds) {
@@ -83,13 +88,23 @@ void stand_in_call(Sanitizer_CallbackId id, const char *name, const void *parame
                       &(Sanitizer_CallbackData){site, name, parameters, &result, NULL, stand_in.current});
 }
 
+static void send(recorder_run run) {
+    ring[ring_heads[(uintptr_t)stand_in.current % MOST_CONTEXTS]++ % RECORDER_RING_RUNS] = run;
+}
+
+static void send_receipt(uint32_t ticket) {
+    send((recorder_run){(recorder_word)ticket << RECORDER_TICKET_SHIFT | (recorder_word)RECORDER_RECEIPT
+                                                                             << RECORDER_MODE_SHIFT,
+                        RECORDER_WHOLE});
+}
+
 static void send_span(check_span span) {
     for (uint64_t at = span.address, end = at + span.width, bytes; at < end; at += bytes) {
         uint64_t offset = at % RECORDER_PAGE_BYTES;
         bytes = end - at < RECORDER_PAGE_BYTES - offset ? end - at : RECORDER_PAGE_BYTES - offset;
         recorder_word key = launch_word >> RECORDER_PART_SHIFT << RECORDER_PART_SHIFT |
                             (recorder_word)span.mode << RECORDER_MODE_SHIFT | at >> RECORDER_PAGE_SHIFT;
-        ring[ring_head++ % RECORDER_RING_RUNS] = (recorder_run){key, 1ull << 48 | (bytes - 1) << 16 | offset};
+        send((recorder_run){key, 1ull << 48 | (bytes - 1) << 16 | offset});
     }
 }
 
@@ -179,16 +194,26 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
                         CUstream handle, void **arguments, void **extra) {
     const recorder_reduction *job = arguments[0];
+    ring = job->ring;
     for (; touched_count; touched_count--)
         send_span(*touched++);
-    recorder_word key = (recorder_word)job->ticket << RECORDER_TICKET_SHIFT | (recorder_word)RECORDER_RECEIPT
-                                                                                  << RECORDER_MODE_SHIFT;
-    ring[ring_head++ % RECORDER_RING_RUNS] = (recorder_run){key, RECORDER_WHOLE};
+    if (stand_in.is_slow)
+        queued_ticket = job->ticket;
+    else
+        send_receipt(job->ticket);
     return CUDA_SUCCESS;
 }
 
+/* An event's handle is that of its context. */
+CUresult cuCtxRecordEvent(CUcontext context, CUevent event) {
+    return (void *)context == (void *)event ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
 CUresult cuEventQuery(CUevent event) {
-    is_busy = stand_in.is_stuck;
+    static unsigned queries;
+    if (ended_ticket < queued_ticket && ++queries % QUERIES_PER_KERNEL == 0)
+        send_receipt(++ended_ticket);
+    is_busy = stand_in.is_stuck || ended_ticket < queued_ticket;
     return is_busy ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
@@ -246,16 +271,20 @@ CUresult cuGraphNodeGetDependencies_v2(CUgraphNode handle, CUgraphNode *nodes, C
 
 ANSWER(cuCtxFromGreenCtx, (CUcontext * converted, CUgreenCtx green),
        *converted = (CUcontext)((char *)green + 1))
+ANSWER(cuCtxPopCurrent_v2, (CUcontext * context), *context = stand_in.current, stand_in.current = pushed_over)
+ANSWER(cuCtxPushCurrent_v2, (CUcontext context), pushed_over = stand_in.current, stand_in.current = context)
 ANSWER(cuDevicePrimaryCtxRetain, (CUcontext * context, CUdevice device), *context = (CUcontext)1)
 ANSWER(cuDeviceTotalMem_v2, (size_t *bytes, CUdevice device), *bytes = 1u << 30)
 ANSWER(cuDriverGetVersion, (int *version), *version = 13000)
+ANSWER(cuEventCreate, (CUevent * event, unsigned flags), *event = (CUevent)stand_in.current)
 ANSWER(cuGraphMemAllocNodeGetParams, (CUgraphNode handle, CUDA_MEM_ALLOC_NODE_PARAMS *made),
        *made = (CUDA_MEM_ALLOC_NODE_PARAMS){.dptr = ((node *)handle)->address,
                                             .bytesize = ((node *)handle)->bytes})
 ANSWER(cuGraphNodeGetType, (CUgraphNode handle, CUgraphNodeType *type),
        *type = (CUgraphNodeType)((node *)handle)->type)
 ANSWER(cuMemAlloc_v2, (CUdeviceptr * address, size_t bytes), *address = 1ull << 32)
-ANSWER(cuMemHostGetDevicePointer_v2, (CUdeviceptr * address, void *host, unsigned flags), ring = host)
+ANSWER(cuMemHostGetDevicePointer_v2, (CUdeviceptr * address, void *host, unsigned flags),
+       *address = (uintptr_t)host)
 ANSWER(cuStreamGetFlags, (CUstream handle, unsigned *flags), *flags = CU_STREAM_NON_BLOCKING)
 
 /* These have nothing to do here. Their names are given to the assembler, since the headers declare
@@ -270,9 +299,7 @@ IDLE(sanitizerAddPatches)
 IDLE(sanitizerEnableDomain)
 IDLE(sanitizerMemcpyHostToDeviceAsync)
 IDLE(sanitizerPatchInstructions)
-IDLE(cuCtxRecordEvent)
 IDLE(cuDevicePrimaryCtxRelease_v2)
-IDLE(cuEventCreate)
 IDLE(cuEventDestroy_v2)
 IDLE(cuGetErrorName)
 IDLE(cuGraphChildGraphNodeGetGraph)

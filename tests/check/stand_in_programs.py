@@ -6,6 +6,7 @@ import random
 import struct
 import sys
 import threading
+import time
 
 import stand_in as s
 from stand_in import POLL, READ, SIGNAL, WRITE, Kernel, allocate, call, copy, fill, order, place, words
@@ -81,10 +82,42 @@ def stuck_kernel():
         move(b, a, one)
 
 
-def graph_after_a_long_run():
+def slow_gpu():
+    """The launches of the first window take over two seconds to drain."""
+    s.state.is_slow = True
     for _ in range(STEPS):
         move(b, a, one)
-    s.Graph((s.FILL_NODE, a, SIZE)).launch(one)
+
+
+def block_another_thread():
+    """Returns once that thread is in a call that takes a while."""
+    is_inside = threading.Event()
+
+    def block():
+        is_inside.set()
+        time.sleep(0.2)
+
+    threading.Thread(target=call, args=("cuMemcpy", 0, 0, 0), kwargs={"during": block}).start()
+    is_inside.wait()
+
+
+def busy_thread():
+    block_another_thread()
+    for _ in range(STEPS):
+        move(b, a, one)
+
+
+def graph_after_a_long_run(variant=""):
+    for _ in range(STEPS):
+        move(b, a, one)
+    if variant == "busy thread":
+        block_another_thread()
+    elif variant == "other context":
+        s.create_context(2)
+        s.state.current = 2
+    graph = s.Graph((s.FILL_NODE, a, SIZE))
+    s.state.current = s.PRIMARY
+    graph.launch(one)
     for _ in range(STEPS):
         move(b, a, one)
     move(a, b, two)

@@ -104,9 +104,17 @@ class DriverFeedTest(CommandTest):
     def test_code_is_left_alone_under_a_kernel_that_does_not_end(self):
         self.assertEqual(self.check([], "stuck_kernel", options=EARLY)["recorded"], 60)
 
+    def test_the_patches_come_off_behind_a_long_queue(self):
+        self.assertEqual(self.check([], "slow_gpu", options=EARLY)["recorded"], 80)
+
+    def test_the_patches_come_off_beside_a_thread_that_is_in_a_call(self):
+        self.assertEqual(self.check([], "busy_thread", options=EARLY)["recorded"], FIRST_WINDOW)
+
     def test_code_is_patched_for_good_before_the_first_graph(self):
-        report = self.check(ERROR, "graph_after_a_long_run", options=EARLY)
-        self.assertEqual((report["patches"], report["recorded"]), (2, FIRST_WINDOW + 401))
+        for variant in ("", "busy thread", "other context"):
+            with self.subTest(variant):
+                report = self.check(ERROR, "graph_after_a_long_run", variant, options=EARLY)
+                self.assertEqual((report["patches"], report["recorded"]), (2, FIRST_WINDOW + 401))
 
     def test_a_predicted_use_after_a_free_is_suspected(self):
         self.check([("use-after-free", "suspected")], "freed_under_a_prediction", options=EARLY)

@@ -31,7 +31,7 @@ static _Thread_local graph_launch launching;
 /* A capture would not survive the making of the recorder. */
 static void before_graph(driver_call *call) {
     recorder_open(call->context);
-    patching_freeze(call->context);
+    patching_freeze();
 }
 
 static void before_capture(driver_call *call) {
