@@ -132,6 +132,9 @@ enum {
     CHECK_OVERLAPS = 512,
     /* Predicted spans that come from tensor maps. Recording would not tell more about them. */
     CHECK_THROUGH_MAPS = 1024,
+    /* A kernel that never lets the next start before its own blocks have ended. Its reads are over by then,
+     * but its writes need not be visible. */
+    CHECK_NEVER_TRIGGERS = 2048,
 };
 
 typedef struct check_launch {

@@ -47,6 +47,8 @@ static bool may_carry_flag(const cubin *file, uint64_t low, uint64_t high) {
 static unsigned traits_of(uint64_t low) {
     unsigned opcode = low & 0x1ff;
     switch (opcode) {
+    case 0x02d: /* PREEXIT */
+        return CODE_TRIGGERS_NEXT;
     case 0x02e: /* ACQBULK */
         return CODE_AWAITS_PREVIOUS;
     case 0x160: /* TEX */

@@ -20,6 +20,7 @@ enum {
     /* It fences, or has a strong load that is volatile, atomic or perhaps in a loop. Otherwise its strong
      * loads may be only the hint of __ldcg(). */
     CODE_MAY_POLL = 32,
+    CODE_TRIGGERS_NEXT = 64, /* as cudaTriggerProgrammaticLaunchCompletion() does */
 };
 
 typedef struct code_facts {

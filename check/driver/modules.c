@@ -184,6 +184,8 @@ known_kernel *module_find_kernel(const Sanitizer_LaunchData *launch) {
 
 unsigned kernel_flags(const known_kernel *kernel) {
     unsigned flags = kernel->traits & CODE_COPIES_ASYNC ? CHECK_PADDED_READS : 0;
+    if (!(kernel->traits & CODE_TRIGGERS_NEXT))
+        flags |= CHECK_NEVER_TRIGGERS;
     if (kernel->flagged.count)
         flags |= CHECK_MAY_WAIT | (kernel->traits & CODE_MAY_POLL ? 0 : CHECK_POLLS_ARE_HINTS);
     return flags;

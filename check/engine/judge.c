@@ -90,9 +90,14 @@ static void note_conflict(operation *op, check_mode mode, const past_access *pas
     }
 }
 
+static bool is_over_before_early_launch(const past_access *past, const operation *op) {
+    return op->overlapped == past->op->tick && (past->op->flags & CHECK_NEVER_TRIGGERS) &&
+           !mode_writes(past->span.mode);
+}
+
 static void compare(const past_access *past, const check_span *span, void *context) {
     operation *op = context;
-    if (operation_is_in(op, past->op->clock))
+    if (operation_is_in(op, past->op->clock) || is_over_before_early_launch(past, op))
         return;
     byte_set shared = span_overlap(&past->span, span);
     if (!shared.bytes)

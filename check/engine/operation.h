@@ -19,6 +19,7 @@ typedef struct operation {
     vector_clock *known;    /* what the host knew to be complete at its issue */
     vector_clock *presumed; /* what was complete by then if the driver blocked where it does not promise to */
     uint64_t captured_at;
+    uint64_t overlapped;  /* the tick of the previous kernel, if this one is not ordered after it */
     check_launch *launch; /* of a recorded kernel, with its arguments, until its pattern is learned */
 
     unsigned kind; /* operation_kind */

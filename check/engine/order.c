@@ -27,7 +27,7 @@ typedef struct stream_state {
     uint64_t context, owner; /* The owner is the green context, if there is one, and else the context. */
     uint32_t lane;           /* HOST_LANE until its first operation */
     vector_clock *clock;
-    bool ends_in_kernel;
+    uint64_t last_kernel;        /* its tick, if nothing has come after it, and else 0 */
     vector_clock *before_kernel; /* its clock before that kernel */
 } stream_state;
 
@@ -139,7 +139,8 @@ static void place_in_stream(operation *op, stream_state *stream) {
     catch_up(stream);
     vector_clock *earlier = clock_retain(stream->clock);
     /* A lane is in order throughout, so a kernel that overlaps the previous one needs another lane. */
-    if ((op->flags & CHECK_OVERLAPS) && stream->ends_in_kernel) {
+    if ((op->flags & CHECK_OVERLAPS) && stream->last_kernel) {
+        op->overlapped = stream->last_kernel;
         give_up_lane(stream);
         stream->clock = clock_retain(stream->before_kernel);
         catch_up(stream);
@@ -151,7 +152,7 @@ static void place_in_stream(operation *op, stream_state *stream) {
     stamp(op, &stream->clock);
     clock_join(&stream->clock, earlier);
     publish(stream);
-    stream->ends_in_kernel = op->kind == CHECK_KERNEL;
+    stream->last_kernel = op->kind == CHECK_KERNEL ? op->tick : 0;
     clock_release(stream->before_kernel);
     stream->before_kernel = earlier;
 }
@@ -262,7 +263,7 @@ static vector_clock *held_at(check_point from, check_point to) {
     stream_state *stream = from.kind == CHECK_AT_STREAM ? map_get(&streams, from.id) : NULL;
     event_state *event = from.kind == CHECK_AT_EVENT ? map_get(&events, from.id) : NULL;
     if (stream) {
-        stream->ends_in_kernel = false;
+        stream->last_kernel = 0;
         catch_up(stream);
         publish(stream);
         clock = clock_retain(stream->clock);
@@ -301,7 +302,7 @@ void check_order(check_point from, check_point to) {
         trace_order(from, to, clock);
     stream_state *stream = to.kind == CHECK_AT_STREAM ? map_get(&streams, to.id) : NULL;
     if (stream) {
-        stream->ends_in_kernel = false;
+        stream->last_kernel = 0;
         catch_up(stream);
         clock_join(&stream->clock, clock);
         publish(stream);

@@ -156,6 +156,11 @@ def overlapping_launch(name):
     move(b, result, one)
 
 
+def overwrites_previous_input(name):
+    move(b, a, one, kernel=Kernel(module, name, 8, 8, 4))
+    move(a, allocate(SIZE), one, attribute=(s.OVERLAP, 1))
+
+
 def completion_event(what):
     other = allocate(SIZE)
     fill(other, SIZE, one)
