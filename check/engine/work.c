@@ -127,6 +127,8 @@ uint64_t check_work_issue(const check_work *work) {
             callback_issue(op);
         if (work->launch)
             issue_kernel(op, work->launch);
+        else if ((work->flags & CHECK_PREDICTED) && (work->flags & CHECK_IN_GRAPH))
+            op->flags |= OPERATION_REACHES_HOST; /* Nothing is known of its arguments. */
         if (work->kind == CHECK_WAIT_VALUE)
             gates_watch(op);
         if (work->kind == CHECK_COPY || work->kind == CHECK_BATCH || work->kind == CHECK_FILL)

@@ -11,13 +11,14 @@ from pathlib import Path
 READ, WRITE, UPDATE, POLL, SIGNAL = range(5)
 PRIMARY = 1
 RESOURCE, CONTEXT_STARTS, MODULE_LOADED = 3, 2, 9
-FILL_NODE, HOST_NODE, ALLOCATION_NODE = 2, 3, 10
+KERNEL_NODE, FILL_NODE, HOST_NODE, ALLOCATION_NODE = 0, 2, 3, 10
 OVERLAP, COMPLETION_EVENT = 6, 12
 
 
 class State(ctypes.Structure):
     _fields_ = [
-        (name, ctypes.c_uint64) for name in ("is_stuck", "is_slow", "has_graph", "patches", "recorded", "current")
+        (name, ctypes.c_uint64)
+        for name in ("is_stuck", "is_slow", "refuses_events", "has_graph", "patches", "recorded", "current")
     ]
 
 
@@ -126,7 +127,7 @@ class Kernel:
 
 
 class Graph:
-    """A chain of nodes, each a type, an address and a size."""
+    """A chain of nodes, each a type, an address and a size. A kernel's address is its handle."""
 
     def __init__(self, *nodes):
         call("cuGraphCreate", place(words(0)), 0)
@@ -134,7 +135,7 @@ class Graph:
         self.handle, self.works, last = next(handles), [], 0
         for node in nodes:
             last = place(words(last, *node))
-            self.works += [last] if node[0] in (FILL_NODE, HOST_NODE) else []
+            self.works += [last] if node[0] != ALLOCATION_NODE else []
         call("cuGraphInstantiateWithFlags", place(words(self.handle)), last, 0)
 
     def launch(self, stream, during=None):

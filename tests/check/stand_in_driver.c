@@ -43,7 +43,7 @@ typedef struct node {
 
 /* The script reads and sets these. */
 struct {
-    uint64_t is_stuck, is_slow, has_graph, patches, recorded_launches;
+    uint64_t is_stuck, is_slow, refuses_events, has_graph, patches, recorded_launches;
     CUcontext current;
 } stand_in;
 
@@ -108,13 +108,17 @@ static void send_span(check_span span) {
     }
 }
 
+static Sanitizer_LaunchData launch_of(kernel *code) {
+    return (Sanitizer_LaunchData){.context = stand_in.current,
+                                  .module = (CUmodule)code->module,
+                                  .function = (CUfunction)code,
+                                  .functionName = code->name};
+}
+
 void stand_in_run(kernel *code, const check_span *spans, size_t count) {
+    Sanitizer_LaunchData told = launch_of(code);
     launch_word = UINT64_MAX;
-    stand_in_tell(SANITIZER_CB_DOMAIN_LAUNCH, SANITIZER_CBID_LAUNCH_BEGIN,
-                  &(Sanitizer_LaunchData){.context = stand_in.current,
-                                          .module = (CUmodule)code->module,
-                                          .function = (CUfunction)code,
-                                          .functionName = code->name});
+    stand_in_tell(SANITIZER_CB_DOMAIN_LAUNCH, SANITIZER_CBID_LAUNCH_BEGIN, &told);
     is_busy = true;
     require(code->module->is_patched == (launch_word != UINT64_MAX),
             "only patched code, and all of it, needs data");
@@ -126,11 +130,12 @@ void stand_in_run(kernel *code, const check_span *spans, size_t count) {
 }
 
 void stand_in_run_node(node *work) {
-    stand_in_tell(
-        SANITIZER_CB_DOMAIN_GRAPHS, SANITIZER_CBID_GRAPHS_NODE_LAUNCH_BEGIN,
-        &(Sanitizer_GraphNodeLaunchData){.node = (CUgraphNode)work,
-                                         .nodeType = (CUgraphNodeType)work->type,
-                                         .memsetData = {.address = work->address, .width = work->bytes}});
+    Sanitizer_GraphNodeLaunchData told = {.node = (CUgraphNode)work, .nodeType = (CUgraphNodeType)work->type};
+    if (work->type == CU_GRAPH_NODE_TYPE_KERNEL)
+        told.launchData = launch_of((kernel *)work->address);
+    else
+        told.memsetData = (Sanitizer_MemsetData){.address = work->address, .width = work->bytes};
+    stand_in_tell(SANITIZER_CB_DOMAIN_GRAPHS, SANITIZER_CBID_GRAPHS_NODE_LAUNCH_BEGIN, &told);
 }
 
 /* ---- The Sanitizer library ---- */
@@ -206,7 +211,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
 
 /* An event's handle is that of its context. */
 CUresult cuCtxRecordEvent(CUcontext context, CUevent event) {
-    return (void *)context == (void *)event ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+    return (void *)context == (void *)event && !stand_in.refuses_events ? CUDA_SUCCESS
+                                                                        : CUDA_ERROR_INVALID_HANDLE;
 }
 
 CUresult cuEventQuery(CUevent event) {

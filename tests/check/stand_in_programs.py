@@ -253,6 +253,15 @@ def graph_with_a_new_owner(what):
     graph.launch(one)
 
 
+def unpatched_graphs_signal():
+    for _ in range(STEPS):
+        move(b, a, one)
+    s.state.refuses_events = True
+    signaller, waiter = ((s.KERNEL_NODE, Kernel(module, name, 8).handle, 0) for name in ("hinted", "spins"))
+    s.Graph((s.FILL_NODE, a, SIZE), signaller).launch(one)
+    s.Graph(waiter, (s.FILL_NODE, a, SIZE)).launch(two)
+
+
 def signals_the_host(how):
     """The host reads a download once a kernel has raised a flag, which most of its launches do not."""
     flag, result = (allocate(SIZE, s.host_pages(SIZE), "cuMemHostAlloc") for _ in range(2))

@@ -122,6 +122,8 @@ class DriverFeedTest(CommandTest):
     def test_a_conflict_that_a_predicted_launch_may_order_is_no_error(self):
         self.check([], "only_a_predicted_launch_signals")
         self.check(SUSPECTED, "only_a_predicted_launch_signals", options=EARLY)
+        report = self.check(SUSPECTED, "unpatched_graphs_signal", options=EARLY)
+        self.assertEqual(report["unchecked"]["unseen-kernel"], 2)
 
     def test_a_read_that_a_predicted_launch_may_allow_is_no_error(self):
         for how in ("argument", "stored pointer"):
