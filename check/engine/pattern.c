@@ -96,6 +96,10 @@ static void add_piece(tracing *trace, anchor base, check_span span) {
 /* Arrays that lie end to end make one span, which is cut again where each begins. */
 static void trace_span(tracing *trace, check_span span) {
     const pointer *pointers = trace->pointers.items;
+    if (!pointers) {
+        add_piece(trace, no_anchor, span);
+        return;
+    }
     bool writes = mode_writes(span.mode);
     size_t next = count_up_to(trace, span.address);
     anchor base = next && span.address < pointers[next - 1].block->judged.end

@@ -18,8 +18,8 @@ uint64_t window_launches(void);
 
 bool window_is_open(void);
 
-/* Opens a window, and holds it for `launches` at least, or until window_release(). */
-void window_hold(uint64_t launches);
+/* Opens a window, and holds it for `more` launches at least, or until window_release(). */
+void window_hold(uint64_t more);
 void window_release(void);
 
 #endif

@@ -64,14 +64,17 @@ int check_options_parse(check_options *options, int argc, char **argv, int *inde
                  {"--sarif", &options->sarif},
                  {"--trace", &options->trace},
                  {"--suppress", &options->suppress}};
-    const char *word = argv[*index];
-    bool *flag = text_is(word, "--host-access")      ? &options->host_access
-                 : text_is(word, "--no-host-access") ? &options->no_host_access
-                 : text_is(word, "--every-launch")   ? &options->every_launch
-                 : text_is(word, "--strict")         ? &options->strict
-                                                     : NULL;
-    if (flag) {
-        *flag = true;
+    const struct {
+        const char *name;
+        bool *value;
+    } flags[] = {{"--host-access", &options->host_access},
+                 {"--no-host-access", &options->no_host_access},
+                 {"--every-launch", &options->every_launch},
+                 {"--strict", &options->strict}};
+    for (size_t i = 0; i < sizeof flags / sizeof *flags; i++) {
+        if (!text_is(argv[*index], flags[i].name))
+            continue;
+        *flags[i].value = true;
         ++*index;
         return 1;
     }
