@@ -5,6 +5,9 @@
 enum {
     /* A row of this many items repays a call of each step, so it need not grow over a coefficient's axis. */
     LONG_ROW_ITEMS = 128,
+    /* How far ahead a source that is not in the caches is fetched. On an EPYC, narrowing gains a tenth or
+     * more. */
+    AHEAD_BYTES = 8192,
 };
 
 /* The first `rank` axes of a layout, taken as one row. */
@@ -92,6 +95,7 @@ typedef struct converter {
     const tow__loops *loops;
     row_shape row;
     int64_t piece; /* items */
+    int64_t ahead; /* from a source byte to the one that is fetched with it, or 0 */
     bool stream;
     bool per_item;
     spelled coefficients[2];
@@ -115,6 +119,8 @@ static void convert_row(converter *all, uint64_t dst, uint64_t src, const uint64
             numbers.bias = spell(&all->coefficients[1], coefficients[1], first, wanted, cast.in_double);
         }
         uint64_t to = dst + (uint64_t)(first * dst_size), from = src + (uint64_t)(first * src_size);
+        for (int64_t at = 0; all->ahead && at < count * src_size; at += TOW__LINE_BYTES)
+            __builtin_prefetch((const void *)(from + (uint64_t)(all->ahead + at)));
         bool buffered = all->stream || to == from;
         tow__chain_run(all->chain, buffered ? converted : (void *)to, (const void *)from, (size_t)count,
                        &numbers);
@@ -141,6 +147,17 @@ static void walk(converter *all, int rank, uint64_t dst, uint64_t src, const uin
     }
 }
 
+/* Short rows look some rows ahead, since the hardware does not follow their stride. */
+static int64_t distance_ahead(const tow__transfer *transfer, row_shape row) {
+    const tow__layout *layout = &transfer->layout.inner;
+    int64_t row_bytes = row.items * tow__transfer_src_run(transfer);
+    if (row.rank == layout->rank || row_bytes >= AHEAD_BYTES)
+        return AHEAD_BYTES;
+    const tow__axis *next = &layout->axes[row.rank];
+    int64_t rows = AHEAD_BYTES / row_bytes, most = (next->extent + 3) / 4;
+    return (rows < most ? rows : most) * next->src_stride;
+}
+
 void tow__convert_rows(const tow__chain *chain, const tow__transfer *transfer, bool stream) {
     const tow__conversion *conversion = &transfer->conversion;
     converter all;
@@ -149,6 +166,7 @@ void tow__convert_rows(const tow__chain *chain, const tow__transfer *transfer, b
     all.loops = tow__loops_current();
     all.row = find_row(transfer);
     all.stream = stream;
+    all.ahead = stream ? distance_ahead(transfer, all.row) : 0;
     start_coefficient(&all.coefficients[0], &conversion->scale, all.layout, all.row);
     start_coefficient(&all.coefficients[1], &conversion->bias, all.layout, all.row);
     /* Pieces of whole periods are spelled out only once. */
