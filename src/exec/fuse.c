@@ -13,6 +13,14 @@ static bool is_same_memory(const tow_buffer *a, const tow_buffer *b) {
            a->kernel_address - a->address == b->kernel_address - b->address;
 }
 
+/* Fused pairs move in the units of the least aligned, and narrow units could tear an item of a scatter. */
+static bool is_aligned(const tow_view *view) {
+    uint64_t bits = view->buffer->address + (uint64_t)view->offset, widest = (uint64_t)view->item_size | 16;
+    for (int axis = 0; axis < view->rank; axis++)
+        bits |= view->shape[axis] > 1 ? (uint64_t)view->strides[axis] : 0;
+    return (bits & ((widest & -widest) - 1)) == 0;
+}
+
 static bool is_alike(const tow_view *view, const tow_view *checked) {
     if (!view || !view->buffer || view->rank != checked->rank || view->item_size != checked->item_size ||
         memcmp(view->reserved, checked->reserved, sizeof view->reserved) != 0)
@@ -20,7 +28,7 @@ static bool is_alike(const tow_view *view, const tow_view *checked) {
     for (int axis = 0; axis < view->rank; axis++)
         if (view->shape[axis] != checked->shape[axis] || view->strides[axis] != checked->strides[axis])
             return false;
-    return is_same_memory(view->buffer, checked->buffer);
+    return is_same_memory(view->buffer, checked->buffer) && is_aligned(view);
 }
 
 bool tow__pair_is_alike(const tow_copy_pair *pair, const tow_copy_pair *checked) {
@@ -32,8 +40,9 @@ bool tow__request_can_fuse(const tow__request *request, const tow_copy_pair *pai
     const tow__transfer *transfer = &request->problem.transfer;
     bool gains =
         transfer->layout.count > 0 || (transfer->converts && request->bytes <= TOW__BATCH_SHARED_BYTES);
-    return gains && !request->facts.capturing && !request->problem.overlaps &&
-           pair->dst->rank <= TOW_MAX_RANK - 2 && pair->src->rank <= TOW_MAX_RANK - 2 &&
+    return gains && is_aligned(pair->dst) && is_aligned(pair->src) && !request->facts.capturing &&
+           !request->problem.overlaps && pair->dst->rank <= TOW_MAX_RANK - 2 &&
+           pair->src->rank <= TOW_MAX_RANK - 2 &&
            transfer->layout.count + transfer->layout.inner.rank < TOW_MAX_RANK;
 }
 

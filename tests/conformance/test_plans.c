@@ -125,6 +125,34 @@ static void a_capped_copy_loops_in_few_blocks(scene *in) {
     tow_buffer_free(src.buffer);
 }
 
+/* One launch moves all its pairs in the units of the least aligned, which could tear the others' items. */
+static void a_misaligned_pair_does_not_share_a_scatter(scene *in) {
+    if (!native_simulator())
+        return;
+    int64_t twice[] = {1, 1};
+    tow_view positions = {.item_size = 8, .rank = 1, .shape = {2}, .strides = {8}}, views[3][2];
+    CHECK_OK(tow_buffer_wrap(in->runtime, twice, sizeof twice, NULL, &positions.buffer));
+    tow_copy_options options = {
+        .size = sizeof options, .dst_index = &(tow_index){0, &positions}, .dst_index_count = 1};
+    for (int shift = 0; shift < 2; shift++) {
+        tow_copy_pair pairs[3];
+        for (int64_t i = 0; i < 3; i++) {
+            views[i][0] = views[i][1] = positions;
+            views[i][0].buffer = in->a.buffer;
+            views[i][1].buffer = in->b.buffer;
+            views[i][0].offset = 64 * i;
+            views[i][1].offset = 64 * i + (i == 2 ? shift : 0);
+            pairs[i] = (tow_copy_pair){&views[i][0], &views[i][1]};
+        }
+        CHECK_OK(tow_stream_synchronize(in->first));
+        simulator_configure("%s", "");
+        CHECK_OK(tow_copy_many(pairs, 3, in->first, &options));
+        CHECK_OK(tow_stream_synchronize(in->first));
+        CHECK_EQUAL(simulator_counts().kernels, 1 + shift);
+    }
+    tow_buffer_free(positions.buffer);
+}
+
 static void a_stream_has_its_priority(scene *in) {
     tow_stream *urgent;
     CHECK_OK(tow_stream_create_with_priority(in->runtime, 0, -1, &urgent));
@@ -156,6 +184,7 @@ int main(void) {
     SCENE_RUN(a_run_takes_only_indices_and_a_ticket);
     SCENE_RUN(a_captured_run_reads_paired_indices_at_each_replay);
     SCENE_RUN(a_capped_copy_loops_in_few_blocks);
+    SCENE_RUN(a_misaligned_pair_does_not_share_a_scatter);
     SCENE_RUN(a_stream_has_its_priority);
     SCENE_RUN(an_allocation_is_found_from_inside);
     return 0;
