@@ -72,6 +72,9 @@ def start(path: Path, size: int, finish: Callable[[], object]) -> SaveTicket:
     work = [finish]
 
     def run(after: threading.Event | None) -> None:
+        with _lock:
+            if ticket not in _pending:  # The caller was interrupted as this thread started, and drops the save.
+                return
         try:
             if after:
                 after.wait()

@@ -328,3 +328,21 @@ def test_ctrl_c_stops_a_long_read(tmp_path):
             print("stopped" if out.any() and not out.all() else "finished")
     """
     assert run_script(script, str(Path(tmp_path, "sparse.npy"))).stdout == "stopped\n"
+
+
+def test_a_save_that_is_interrupted_as_its_thread_starts_writes_nothing(tmp_path, monkeypatch):
+    path, started, failures, start = tmp_path / "model.safetensors", [], [], threading.Thread.start
+    towpath.save({"old": np.ones(4)}, path)
+
+    def start_and_interrupt(thread):
+        start(thread)
+        started.append(thread)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(threading.Thread, "start", start_and_interrupt)
+        patch.setattr(threading, "excepthook", failures.append)
+        with pytest.raises(KeyboardInterrupt):
+            towpath.save({"new": np.ones(4)}, path, non_blocking=True)
+        started[0].join()
+    assert (failures, list(tmp_path.iterdir()), list(towpath.load(path, "cpu"))) == ([], [path], ["old"])
