@@ -584,12 +584,14 @@ typedef struct tow_copy_pair {
 } tow_copy_pair;
 
 /* Gives the result of tow_copy() on each pair in order, in few launches. All are checked before any moves.
- * The options apply to every pair, the indices too, which no pair may overwrite. */
+ * The options apply to every pair, the indices too, which no pair may overwrite. If memory runs out or the
+ * driver fails midway, some pairs may have been copied. */
 TOW_API tow_status tow_copy_many(const tow_copy_pair *pairs, size_t count, tow_stream *stream,
                                  const tow_copy_options *options);
 
 /* Checks and plans a batch once, for many runs. The plan copies the views and the options, and keeps their
- * buffers alive. The values of indices and coefficients are read by each run. */
+ * buffers alive. The values of indices and coefficients are read by each run. Grants on foreign
+ * memory must last as long as the plan. */
 TOW_API tow_status tow_plan_create(const tow_copy_pair *pairs, size_t count, const tow_copy_options *options,
                                    tow_plan **out_plan);
 
