@@ -83,9 +83,9 @@ bool ptx_kernel_prepare(const ptx_kernel *kernel, ptx_error *error) {
     for (size_t i = 0; ok && i < all.found.count; i++) {
         ptx_function *callee = all.found.items[i]->function;
         ok = !callee || callee->is_kernel || visit_body(&all, callee, &calls_pointers, error);
-        function->kernel.awaits_previous |= callee && !callee->is_kernel && callee->awaits_previous;
+        function->kernel.grid_controls |= callee && !callee->is_kernel ? callee->grid_controls : 0;
     }
-    function->kernel.awaits_previous |= function->awaits_previous;
+    function->kernel.grid_controls |= function->grid_controls;
     ok = ok && lay_out_shared(function, &all, error);
     map_clear(&all.seen, NULL);
     free((void *)all.found.items);

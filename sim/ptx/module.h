@@ -66,7 +66,8 @@ typedef struct ptx_function {
     ptx_slots parameters;
 
     bool is_decoded;
-    bool calls_pointers, awaits_previous;
+    bool calls_pointers;
+    unsigned grid_controls;
     uint32_t register_count;
     uint32_t frame_bytes;
     LIST(ptx_instruction) code;

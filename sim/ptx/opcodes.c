@@ -14,6 +14,7 @@ typedef enum form {
     CONTROL,    /* as NO_RESULT, likewise */
     UNREAD,     /* it does nothing here, whatever its words and operands */
     AWAIT,      /* likewise, but the function is known to wait for the previous kernel */
+    TRIGGER,    /* likewise, but it is known to let the next kernel start */
     BRANCH,
     JUMP,
     CALL,
@@ -151,7 +152,7 @@ static const opcode opcodes[] = {
     {"setmaxnreg", NULL, NULL, UNREAD, 0, 0},
     /* A kernel never starts before the one that it follows has ended. */
     {"griddepcontrol.wait", NULL, NULL, AWAIT, 0, 0},
-    {"griddepcontrol", NULL, NULL, UNREAD, 0, 0},
+    {"griddepcontrol.launch_dependents", NULL, NULL, TRIGGER, 0, 0},
 };
 
 /* ---- Words ---- */
@@ -309,8 +310,11 @@ static bool read_operands(ptx_decoder *decoder, const opcode *known, ptx_instruc
 static bool read_rest(ptx_decoder *decoder, const opcode *known, ptx_instruction *in) {
     switch (known->form) {
     case AWAIT:
+    case TRIGGER:
+        decoder->function->grid_controls |= known->form == AWAIT ? PTX_AWAITS_PREVIOUS : PTX_TRIGGERS_NEXT;
+        in->run = ptx_nothing;
+        return true;
     case UNREAD:
-        decoder->function->awaits_previous |= known->form == AWAIT;
         in->run = ptx_nothing;
         return true;
     case BRANCH:

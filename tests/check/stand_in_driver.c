@@ -138,6 +138,9 @@ void stand_in_run_node(node *work) {
     stand_in_tell(SANITIZER_CB_DOMAIN_GRAPHS, SANITIZER_CBID_GRAPHS_NODE_LAUNCH_BEGIN, &told);
 }
 
+/* NOLINTBEGIN(misc-unused-parameters,readability-inconsistent-declaration-parameter-name): NVIDIA's headers
+ * fix these parameters. */
+
 /* ---- The Sanitizer library ---- */
 
 SanitizerResult sanitizerSubscribe(Sanitizer_SubscriberHandle *handle, Sanitizer_CallbackFunc callback,
@@ -292,6 +295,8 @@ ANSWER(cuMemAlloc_v2, (CUdeviceptr * address, size_t bytes), *address = 1ull << 
 ANSWER(cuMemHostGetDevicePointer_v2, (CUdeviceptr * address, void *host, unsigned flags),
        *address = (uintptr_t)host)
 ANSWER(cuStreamGetFlags, (CUstream handle, unsigned *flags), *flags = CU_STREAM_NON_BLOCKING)
+
+/* NOLINTEND(misc-unused-parameters,readability-inconsistent-declaration-parameter-name) */
 
 /* These have nothing to do here. Their names are given to the assembler, since the headers declare
  * parameters. */

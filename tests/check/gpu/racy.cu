@@ -257,6 +257,22 @@ static void early_launch_never_waits(scene &s) {
     launch_with(s, early, s.fixed ? increment_after_wait : increment, s.b, s.a);
 }
 
+static __global__ void increment_after_trigger(int *to, const int *from) {
+#if __CUDA_ARCH__ >= 900
+    cudaTriggerProgrammaticLaunchCompletion();
+#endif
+    to[threadIdx.x] = from[threadIdx.x] + 1;
+}
+
+// With no trigger, the next kernel starts only once this one's reads are over.
+static void early_launch_overwrites_input(scene &s) {
+    cudaLaunchAttribute early = {cudaLaunchAttributeProgrammaticStreamSerialization};
+    early.val.programmaticStreamSerializationAllowed = 1;
+    auto reader = s.fixed ? increment : increment_after_trigger;
+    reader<<<1, block, 0, s.one>>>(s.b, s.a);
+    launch_with(s, early, fill, s.a, 1);
+}
+
 static void start_taken_for_end(scene &s) {
     cudaLaunchAttribute start = {cudaLaunchAttributeLaunchCompletionEvent};
     start.val.launchCompletionEvent.event = s.event;
@@ -374,6 +390,7 @@ int main(int argc, char **argv) {
             PROGRAM(graph_updated_into_race, "race"),
             PROGRAM(cache_hints, "race"),
             PROGRAM(early_launch_never_waits, "race"),
+            PROGRAM(early_launch_overwrites_input, "race"),
             PROGRAM(start_taken_for_end, "race"),
             PROGRAM(memory_of_a_graph, "race"),
             PROGRAM(two_addresses_of_one_memory, "race"),
