@@ -138,7 +138,7 @@ static sim_code describe_host_kernel(sim_work *work, const tow__host_kernel *cod
 sim_code sim_launch(const sim_launch_request *request) {
     sim_stream *stream;
     sim_context *current;
-    sim_work work;
+    sim_work work = {0};
     SIM_FIND(sim_function, function, SIM_FUNCTION, request->function);
     SIM_TRY(sim_stream_find(request->stream, &stream));
     SIM_TRY(sim_context_current(&current));
