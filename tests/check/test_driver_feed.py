@@ -142,7 +142,8 @@ class DriverFeedTest(CommandTest):
 
     def test_early_launches_and_events(self):
         self.assertEqual(self.check(ERROR, "overlapping_launch", "move")["errors"], 1)
-        self.assertIn("early-launch", self.check([], "overlapping_launch", "awaits_previous")["unchecked"])
+        for name in ("awaits_previous", "product"):
+            self.assertIn("early-launch", self.check([], "overlapping_launch", name)["unchecked"])
         self.check(ERROR, "overwrites_previous_input", "triggers")
         self.check([], "overwrites_previous_input", "move")
         self.check(ERROR, "completion_event", "own")

@@ -135,13 +135,14 @@ static const CUlaunchAttributeValue *find_attribute(CUlaunchAttributeID id) {
     return NULL;
 }
 
-/* What a kernel does before it waits for the previous one cannot be told from what it does afterwards. */
+/* What a kernel does before it waits for the previous one cannot be told from what it does afterwards.
+ * One with tensor maps is told as two pieces of work, and only the first could overlap. */
 static unsigned overlap_flag(const known_kernel *kernel) {
     const CUlaunchAttributeValue *asked =
         find_attribute(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
     if (!asked || !asked->programmaticStreamSerializationAllowed)
         return 0;
-    if (!(kernel->traits & CODE_AWAITS_PREVIOUS))
+    if (!(kernel->traits & (CODE_AWAITS_PREVIOUS | CODE_LOADS_BY_MAP | CODE_STORES_BY_MAP)))
         return CHECK_OVERLAPS;
     check_unchecked(CHECK_GAP_EARLY_LAUNCH);
     return 0;
@@ -162,7 +163,6 @@ static void issue_kernel(known_kernel *kernel, uint64_t stream) {
         size_t count = arguments_find_maps(layout, packed, kernel->traits & CODE_STORES_BY_MAP, maps);
         check_work_issue(&(check_work){CHECK_KERNEL, CHECK_PREDICTED | CHECK_THROUGH_MAPS, stream,
                                        launching.name, maps, .span_count = count});
-        work.flags &= ~(unsigned)CHECK_OVERLAPS;
     }
     uint64_t number = check_work_issue(&work);
     if (launching.recording)
