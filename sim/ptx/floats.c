@@ -11,6 +11,7 @@
 #define DIRECTED (PTX_FLAG(rz) | PTX_FLAG(rm) | PTX_FLAG(rp))
 #define INTEGRAL (PTX_FLAG(rni) | PTX_FLAG(rzi) | PTX_FLAG(rmi) | PTX_FLAG(rpi))
 #define FLOAT32_NAN 0x7fffffff
+#define FLOAT64_QUIET (UINT64_C(1) << 51)
 
 typedef union pun {
     uint64_t bits;
@@ -106,9 +107,17 @@ static inline double fuse(ptx_modifiers is, double a, double b, double c) {
 }
 
 static inline double divide(ptx_modifiers is, double a, double b) {
-    return (is.flags & PTX_FLAG(approx)) && fabs(b) > 0x1p126 && (is.flags & PTX_FLAG(ftz))
-               ? a * copysign(0, b)
-               : a / b;
+    if ((is.flags & PTX_FLAG(approx)) && fabs(b) > 0x1p126)
+        return a * copysign(0, b);
+    /* A quotient is flushed before it is rounded up. */
+    double quotient = a / b;
+    bool is_flushed = (is.flags & PTX_FLAG(ftz)) && (is.flags & DIRECTED) && fabs(quotient) < FLT_MIN;
+    return is_flushed ? copysign(0, quotient) : quotient;
+}
+
+/* Arithmetic on a float64 NaN gives it back quiet, with its sign and payload. */
+static inline double unless_nan(double operand, double result) {
+    return isnan(operand) ? (pun){(pun){.wide = operand}.bits | FLOAT64_QUIET}.wide : result;
 }
 
 static inline double choose(ptx_modifiers is, double a, double b, bool wants_least) {
@@ -119,7 +128,7 @@ static inline double choose(ptx_modifiers is, double a, double b, bool wants_lea
     }
     bool is_less = a < b || (a == b && signbit(a));
     double chosen = isunordered(a, b)        ? (is.flags & PTX_FLAG(NaN) ? NAN
-                                                : isnan(a)               ? b
+                                                : isnan(a)               ? unless_nan(b, b)
                                                                          : a)
                     : is_less == wants_least ? a
                                              : b;
@@ -139,8 +148,8 @@ FLOAT_EACH(ptx_float_subtract, a - b)
 FLOAT_EACH(ptx_float_multiply, (a * b))
 FLOAT_EACH(ptx_float_fuse, fuse(is, a, b, c))
 FLOAT_EACH(ptx_float_divide, divide(is, a, b))
-FLOAT_EACH(ptx_float_absolute, fabs(a))
-FLOAT_EACH(ptx_float_negate, -a)
+FLOAT_EACH(ptx_float_absolute, unless_nan(a, fabs(a)))
+FLOAT_EACH(ptx_float_negate, unless_nan(a, -a))
 FLOAT_EACH(ptx_float_least, choose(is, a, b, true))
 FLOAT_EACH(ptx_float_greatest, choose(is, a, b, false))
 FLOAT_EACH(ptx_reciprocal, coarse(is, 1 / coarse(is, a)))
@@ -152,8 +161,10 @@ FLOAT_EACH(ptx_logarithm, log2(a))
 FLOAT_EACH(ptx_power, exp2(a))
 FLOAT_EACH(ptx_tanh, tanh(a))
 
-uint64_t ptx_float_atomic(ptx_modifiers is, uint64_t old, uint64_t operand, bool flushes) {
-    is.flags = flushes ? PTX_FLAG(ftz) : 0;
+uint64_t ptx_float_atomic(ptx_modifiers is, uint64_t old, uint64_t operand, bool is_global) {
+    is.flags = is_global && is.type == PTX_f32 ? PTX_FLAG(ftz) : 0;
+    if (is.type == PTX_f64 && is_global && (isnan((pun){operand}.wide) || isnan((pun){old}.wide)))
+        return isnan((pun){operand}.wide) ? operand : old;
     if (is.mode == PTX_MODE_add)
         return apply(ptx_float_add_of, is, old, operand, 0);
     return apply(is.mode == PTX_MODE_min ? ptx_float_least_of : ptx_float_greatest_of, is, old, operand, 0);
@@ -250,6 +261,18 @@ static double from_integer(ptx_modifiers is, uint64_t bits) {
     return bits == 0 ? 0 : is.type == PTX_f64 ? value : round_to_odd(value, (double)(exact - value));
 }
 
+/* Most conversions give one fixed NaN. Those to or from float64, and those that only move bits, keep the sign
+ * and as much of the payload as fits. */
+static uint64_t convert_nan(ptx_modifiers is, uint64_t bits) {
+    bool only_moves = (is.source_type == PTX_bf16 && is.type == PTX_f32) || (is.flags & PTX_FLAG(rna));
+    bool is_wide = is.source_type == PTX_f64 || is.type == PTX_f64;
+    if ((is.flags & PTX_FLAG(sat)) || (!is_wide && !only_moves))
+        return narrow(is.type, is.flags, NAN);
+    if (is.source_type == PTX_f32 && (is.flags & PTX_FLAG(ftz)))
+        bits = FLOAT32_NAN;
+    return ptx_format_carry_nan(is.type, is.source_type, bits, is_wide);
+}
+
 static uint64_t convert_one(ptx_modifiers is, uint64_t bits) {
     /* Here .ftz is only for the end that is float32. */
     uint32_t flags = is.flags & ~PTX_FLAG(ftz);
@@ -257,6 +280,8 @@ static uint64_t convert_one(ptx_modifiers is, uint64_t bits) {
         ptx_type_is_float(is.source_type)
             ? round_to_whole(flags, widen(is.source_type, is.source_type == PTX_f32 ? is.flags : flags, bits))
             : from_integer(is, bits);
+    if (isnan(value) && ptx_type_is_float(is.type))
+        return convert_nan(is, bits);
     return ptx_type_is_float(is.type) ? narrow(is.type, is.type == PTX_f32 ? is.flags : flags, value)
                                       : to_integer(is, value);
 }

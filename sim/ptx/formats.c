@@ -20,6 +20,10 @@ static format format_of(ptx_type type) {
         return (format){5, 2, 0, true};
     case PTX_tf32:
         return (format){8, 10, 13, true};
+    case PTX_f32:
+        return (format){8, 23, 0, true};
+    case PTX_f64:
+        return (format){11, 52, 0, true};
     default:
         return (format){8, 7, 0, true};
     }
@@ -76,4 +80,11 @@ uint64_t ptx_format_narrow(ptx_type type, double value, uint32_t flags) {
     if ((flags & PTX_FLAG(ftz)) && size >> self.fraction_bits == 0)
         size = 0;
     return (size | (is_negative ? sign_bit(self) : 0)) << self.padding_bits;
+}
+
+uint64_t ptx_format_carry_nan(ptx_type to, ptx_type from, uint64_t bits, bool quiets) {
+    format source = format_of(from), target = format_of(to);
+    uint64_t payload = bits << (64 - source.fraction_bits) | (uint64_t)quiets << 63;
+    uint64_t result = (largest_finite(target) + 1) | payload >> (64 - target.fraction_bits);
+    return (result | (bits & sign_bit(source) ? sign_bit(target) : 0)) << target.padding_bits;
 }

@@ -12,4 +12,7 @@ uint64_t ptx_format_narrow(ptx_type type, double value, uint32_t flags);
 
 double ptx_format_least_normal(ptx_type type);
 
+/* The NaN of one type that has the sign and the upper payload of a NaN of another. */
+uint64_t ptx_format_carry_nan(ptx_type to, ptx_type from, uint64_t bits, bool quiets);
+
 #endif

@@ -182,7 +182,7 @@ bool ptx_call_builtin(ptx_warp *warp, const ptx_instruction *in, uint32_t lane, 
                       const ptx_call_site *site);
 
 /* floats.c. The sum of two floats of an atomic operation, or the least or the greatest. */
-uint64_t ptx_float_atomic(ptx_modifiers is, uint64_t old, uint64_t operand, bool flushes);
+uint64_t ptx_float_atomic(ptx_modifiers is, uint64_t old, uint64_t operand, bool is_global);
 
 /* Completes a comparison: combines it with the third source, and writes a predicate or a number. */
 void ptx_write_comparison(ptx_warp *warp, const ptx_instruction *in, uint32_t lane, bool holds);

@@ -100,7 +100,7 @@ static uint64_t apply_atomic(ptx_modifiers is, uint64_t old, uint64_t b, uint64_
     unsigned bits = ptx_type_bits(is.type);
     bool is_signed = ptx_type_is_signed(is.type);
     if (ptx_type_is_float(is.type))
-        return ptx_float_atomic(is, old, b, is_global && is.type == PTX_f32);
+        return ptx_float_atomic(is, old, b, is_global);
     b = ptx_extend(b, bits, false);
     bool is_less =
         is_signed ? (int64_t)ptx_extend(old, bits, true) < (int64_t)ptx_extend(b, bits, true) : old < b;
