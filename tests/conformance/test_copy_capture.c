@@ -142,7 +142,7 @@ int main(void) {
     random_graphs(&staged, 64 << 10, 10);
     staged.staging_limit = 1 << 20;
     random_graphs(&staged, 2 << 20, 1);
-    setenv("TOWPATH_KERNELS", "0", 1);
+    scene_disable_kernels();
     SCENE_RUN(indices_need_kernels);
     return 0;
 }

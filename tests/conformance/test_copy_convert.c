@@ -152,7 +152,7 @@ int main(void) {
         steps_without(TOW_MEMORY_PINNED, 150);
         steps_without(TOW_MEMORY_DEVICE, 150);
     }
-    setenv("TOWPATH_KERNELS", "0", 1);
+    scene_disable_kernels();
     converted_by[TOW_ROUTE_KERNEL] = 0;
     random_steps((tow_runtime_options){.staging_limit = 32768}, 3000, 200, false);
     CHECK_EQUAL(converted_by[TOW_ROUTE_KERNEL], 0);

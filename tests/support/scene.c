@@ -1,6 +1,7 @@
 #include "support/scene.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 tow_view scene_allocate(const scene *in, tow_memory memory, int32_t device, tow_stream *first_user) {
     tow_buffer *buffer;
@@ -110,11 +111,19 @@ void scene_not_reached(const char *why) {
     printf("    SKIPPED, the race was not reached: %s\n", why);
 }
 
+/* A GPU's context takes a second to create, so one runtime keeps it from scene to scene. */
+static tow_runtime *keeper;
+
+void scene_disable_kernels(void) {
+    if (keeper)
+        CHECK_OK(tow_close(keeper));
+    keeper = NULL;
+    CHECK(setenv("TOWPATH_KERNELS", "0", 1) == 0);
+}
+
 void scene_run(const char *name, void (*test)(scene *)) {
     printf("%s\n", name);
     fflush(stdout);
-    /* A GPU's context takes a second to create, so one runtime keeps it from scene to scene. */
-    static tow_runtime *keeper;
     if (native_platform_in_use() == NATIVE_GPU && !keeper)
         CHECK_OK(tow_open(NULL, &keeper));
     scene in;

@@ -27,6 +27,9 @@ typedef struct scene {
 #define SCENE_RUN(test) scene_run(#test, test)
 void scene_run(const char *name, void (*test)(scene *));
 
+/* Sets TOWPATH_KERNELS=0, and closes the device so that the variable is read again. */
+void scene_disable_kernels(void);
+
 /* Whether the platform has native streams and captures. If not, says that the test is left out. */
 bool scene_has_driver(void);
 
