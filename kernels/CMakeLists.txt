@@ -1,11 +1,10 @@
 add_library(towpath_host_kernels OBJECT EXCLUDE_FROM_ALL host.c)
 target_link_libraries(towpath_host_kernels INTERFACE m)
 
-set(ptx ${CMAKE_CURRENT_SOURCE_DIR}/generated/kernels.ptx)
-set(convert_ptx ${CMAKE_CURRENT_SOURCE_DIR}/generated/convert.ptx)
-set(device_code ${ptx} ${convert_ptx})
+set(generated ${CMAKE_CURRENT_SOURCE_DIR}/generated)
+set(device_code ${generated}/kernels.ptx ${generated}/convert.ptx ${generated}/convert_90.ptx)
 add_library(towpath_device_code OBJECT embed.c)
-target_compile_definitions(towpath_device_code PRIVATE TOW_PTX_FILE="${ptx}" TOW_CONVERT_PTX_FILE="${convert_ptx}")
+target_compile_definitions(towpath_device_code PRIVATE TOW_PTX_FOLDER="${generated}")
 
 # AMD's drivers compile nothing, so its code objects are built here, where the compiler is at hand.
 option(TOWPATH_AMD_KERNELS "Build the kernels for AMD GPUs, if clang 19 and lld 19 are found" ON)

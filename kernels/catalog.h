@@ -25,6 +25,7 @@
     X(TOW__KERNEL_CONVERT_ANY, convert_any, tow__convert_any_plan, TOW__DIRECT_THREADS)      \
     X(TOW__KERNEL_CONVERT_ITEMS, convert_items, tow__convert_plan, TOW__DIRECT_THREADS)      \
     X(TOW__KERNEL_CONVERT_GROUPS, convert_groups, tow__convert_plan, TOW__DIRECT_THREADS)    \
+    X(TOW__KERNEL_CONVERT_RUNS, convert_runs, tow__convert_plan, TOW__DIRECT_THREADS)        \
     X(TOW__KERNEL_CONVERT_TILE_1, convert_tile_1, tow__convert_tile_plan, TOW__TILE_THREADS) \
     X(TOW__KERNEL_CONVERT_TILE_2, convert_tile_2, tow__convert_tile_plan, TOW__TILE_THREADS) \
     X(TOW__KERNEL_CONVERT_TILE_4, convert_tile_4, tow__convert_tile_plan, TOW__TILE_THREADS) \
@@ -58,6 +59,7 @@ static inline tow__module tow__kernel_module(tow__kernel kernel) {
 /* The two modules, for NVIDIA's driver to compile. Each ends with a zero byte. */
 extern const char tow__kernel_ptx[];
 extern const char tow__convert_ptx[];
+extern const char tow__convert_90_ptx[]; /* from compute capability 9.0, which converts more types itself */
 
 /* AMD's driver compiles nothing, so one code object holds every kernel and serves as either module. */
 typedef struct tow__code_object {

@@ -1,4 +1,4 @@
-/* The direct kernels that convert: a quick one for aligned items and common types, and one for any
+/* The direct kernels that convert: quick ones for aligned items and common types, and one for any
  * conversion. */
 #ifndef TOW_KERNELS_CONVERT_DIRECT_H
 #define TOW_KERNELS_CONVERT_DIRECT_H
@@ -6,40 +6,96 @@
 #include "kernels/convert_values.h"
 #include "kernels/direct.h"
 
-INLINE void locate_set(const tow__direct_header *header, const tow__direct_slot *slots, uint64_t first,
-                       unit_set *set) {
+INLINE void locate_set(const tow__direct_header *header, const tow__direct_slot *slots, uint32_t indexed_axes,
+                       uint64_t first, unit_set *set) {
     uint64_t rest[UNITS];
     begin_units(header, first, rest, set);
     if (header->is_narrow)
-        locate_units(header, slots, header->indexed_axes, true, rest, set);
+        locate_units(header, slots, indexed_axes, true, rest, set);
     else
-        locate_units(header, slots, header->indexed_axes, false, rest, set);
+        locate_units(header, slots, indexed_axes, false, rest, set);
 }
 
-/* ---- The quick kernel ---- */
-
-INLINE void load_units_of(tow_type type, uint32_t width, int items, const unit_set *set, uint32_t *values) {
-    const uint32_t bytes = width * (uint32_t)items;
-    chunk loaded[UNITS][2] = {0};
+/* Loads units of `bytes`, which is 32 at most. */
+INLINE void load_set(const unit_set *set, uint32_t bytes, chunk loaded[UNITS][2]) {
     UNROLLED
     for (int k = 0; k < UNITS; k++) {
+        loaded[k][0] = loaded[k][1] = (chunk){0};
         if (set->live[k])
             loaded[k][0] = load_unit(set->src[k], bytes < 16 ? bytes : 16);
         if (set->live[k] && bytes > 16)
             loaded[k][1] = load_unit(set->src[k] + 16, 16);
     }
+}
+
+INLINE void unpack_unit(tow_type type, uint32_t width, int items, const chunk *unit, uint32_t *values) {
     UNROLLED
-    for (int i = 0; i < UNITS * items; i++) {
-        const chunk *unit = loaded[i / items];
-        uint32_t j = (uint32_t)(i % items), byte = j * width;
-        values[i] = width == 8 ? shorten(type, unit[j / 2][j % 2 * 2], unit[j / 2][j % 2 * 2 + 1])
+    for (uint32_t j = 0; j < (uint32_t)items; j++) {
+        uint32_t byte = j * width;
+        values[j] = width == 8 ? shorten(type, unit[j / 2][j % 2 * 2], unit[j / 2][j % 2 * 2 + 1])
                                : unit[0][byte / 4] >> byte % 4 * 8 & UINT32_MAX >> (32 - 8 * width);
     }
 }
 
+/* ---- The kernel for runs ----
+ *
+ * It takes groups with no indices and no arrays of coefficients. That leaves it few registers, so that many
+ * threads wait for memory at once. */
+
+INLINE void convert_runs_of(const tow__converter *converter, uint32_t width, int items, const unit_set *set) {
+    chunk loaded[UNITS][2];
+    load_set(set, width * (uint32_t)items, loaded);
+    UNROLLED
+    for (int k = 0; k < UNITS; k++) {
+        uint32_t values[TOW__LONG_GROUP_ITEMS];
+        unpack_unit(converter->cast.src, width, items, loaded[k], values);
+        decode(converter, width, items, values);
+        if (converter->cast.affine)
+            scale_evenly(converter->scale_number, converter->bias_number, items, values);
+        encode(converter, 1, items, values);
+        store_converted(converter, 1, items, &set->dst[k], &set->live[k], values);
+    }
+}
+
+INLINE void convert_runs_thread(const tow__convert_plan *plan, uint32_t block, uint32_t thread) {
+    const tow__direct_header *header = &plan->units.header;
+    const tow__converter *converter = &plan->converter;
+    bool is_long = converter->group_items == TOW__LONG_GROUP_ITEMS;
+    ROLLED
+    for (uint64_t first = (uint64_t)block * BLOCK_UNITS + thread; first < header->units;
+         first += (uint64_t)header->blocks * BLOCK_UNITS) {
+        unit_set set;
+        locate_set(header, plan->units.slots, 0, first, &set);
+        if (converter->src_unit == 4)
+            convert_runs_of(converter, 4, GROUP, &set);
+        else if (converter->src_unit == 2 && is_long)
+            convert_runs_of(converter, 2, TOW__LONG_GROUP_ITEMS, &set);
+        else if (converter->src_unit == 2)
+            convert_runs_of(converter, 2, GROUP, &set);
+        else if (is_long)
+            convert_runs_of(converter, 1, TOW__LONG_GROUP_ITEMS, &set);
+        else
+            convert_runs_of(converter, 1, GROUP, &set);
+    }
+}
+
+INLINE void convert_runs_block(const tow__convert_plan *plan, uint32_t block) {
+    PHASE(TOW__DIRECT_THREADS, convert_runs_thread(plan, block, thread));
+}
+
+/* ---- The kernels for single items and for groups ---- */
+
+INLINE void load_units_of(tow_type type, uint32_t width, int items, const unit_set *set, uint32_t *values) {
+    chunk loaded[UNITS][2];
+    load_set(set, width * (uint32_t)items, loaded);
+    UNROLLED
+    for (int k = 0; k < UNITS; k++)
+        unpack_unit(type, width, items, loaded[k], values + (ptrdiff_t)k * items);
+}
+
 INLINE void convert_set(const tow__converter *converter, int items, uint32_t first, const unit_set *set) {
     tow_type type = converter->cast.src;
-    uint32_t width = tow__scalar_bytes(type), values[UNITS * GROUP], firsts[UNITS];
+    uint32_t width = converter->src_unit, values[UNITS * GROUP], firsts[UNITS];
     if (width == 4)
         load_units_of(type, 4, items, set, values);
     else if (width == 2)
@@ -52,7 +108,7 @@ INLINE void convert_set(const tow__converter *converter, int items, uint32_t fir
     for (uint32_t k = 0; k < UNITS; k++)
         firsts[k] = set->live[k] ? (first + k * TOW__DIRECT_THREADS) * (uint32_t)items : 0;
     convert_values(converter, 0, UNITS, items, firsts, values);
-    store_converted(converter->cast, UNITS, items, set->dst, set->live, values);
+    store_converted(converter, UNITS, items, set->dst, set->live, values);
 }
 
 INLINE void convert_thread(const tow__convert_plan *plan, int items, uint32_t block, uint32_t thread) {
@@ -61,7 +117,7 @@ INLINE void convert_thread(const tow__convert_plan *plan, int items, uint32_t bl
     for (uint64_t first = (uint64_t)block * BLOCK_UNITS + thread; first < header->units;
          first += (uint64_t)header->blocks * BLOCK_UNITS) {
         unit_set set;
-        locate_set(header, plan->units.slots, first, &set);
+        locate_set(header, plan->units.slots, header->indexed_axes, first, &set);
         convert_set(&plan->converter, items, (uint32_t)first, &set);
     }
 }
@@ -115,7 +171,7 @@ INLINE void convert_any_thread(const tow__convert_any_plan *plan, uint32_t block
          first += (uint64_t)header->blocks * BLOCK_UNITS) {
         unit_set set;
         uint64_t bits[UNITS];
-        locate_set(header, plan->units.slots, first, &set);
+        locate_set(header, plan->units.slots, header->indexed_axes, first, &set);
         UNROLLED
         for (int k = 0; k < UNITS; k++)
             bits[k] = set.live[k]

@@ -6,9 +6,11 @@
 #include "kernels/direct_plan.h"
 #include "kernels/tile_plan.h"
 
+/* A group is neighbours in the destination, which one thread stores together. */
 enum {
-    TOW__GROUP_ITEMS = 4
-}; /* neighbours in the destination, which one thread stores together */
+    TOW__GROUP_ITEMS = 4,
+    TOW__LONG_GROUP_ITEMS = 8, /* for the kernel for runs, if the items of both sides have 1 or 2 bytes */
+};
 
 /* Item n takes the number at position n % period / step. Items count in the order of the destination's axes.
  */
@@ -24,9 +26,13 @@ typedef struct tow__converter {
     tow__cast cast;
     bool wraps;     /* from one integer to another, whose low bits it keeps */
     bool same_axis; /* both coefficients are arrays, with one period and one step */
-
-    uint8_t dst_unit; /* the bytes of one access of the kernel for any conversion: an item's, or 1 */
+    /* The bytes of one access: an item's, or 1 if the items are not aligned, which only the kernel for any
+     * conversion allows. */
+    uint8_t dst_unit;
     uint8_t src_unit;
+    uint8_t group_items; /* in a direct kernel that takes groups; otherwise 0 */
+    float scale_number;  /* the coefficients' `value`, for the quick kernels */
+    float bias_number;
     tow__kernel_coefficient scale;
     tow__kernel_coefficient bias;
 } tow__converter;
@@ -47,6 +53,7 @@ typedef struct tow__convert_any_plan {
  * distance from `tiles.dst`. */
 typedef struct tow__convert_tile_plan {
     tow__converter converter;
+    uint32_t scales_by_row; /* a coefficient is an array, but neither changes along a destination row */
     tow__tile_plan tiles;
 } tow__convert_tile_plan;
 

@@ -37,7 +37,29 @@ INLINE void gather_group(const tow__convert_tile_plan *plan, tile t, uint32_t ro
 
 /* The real address for one that is planned with the source's item size. */
 INLINE uint64_t real_address(const tow__converter *converter, tile t, uint64_t planned) {
-    return planned / t.width * tow__scalar_bytes(converter->cast.dst);
+    return planned / t.width * converter->dst_unit;
+}
+
+INLINE uint32_t item_at(const tow__convert_tile_plan *plan, tile t, uint64_t planned) {
+    return (uint32_t)((planned - plan->tiles.dst) / t.width);
+}
+
+/* Once the box is loaded, the table of source rows is free to hold each destination row's scale and bias. */
+INLINE void find_row_coefficients(const tow__convert_tile_plan *plan, tile t, uint32_t row) {
+    if (row >= plan->tiles.dst_rows.count || shared.dst_rows[row].chunks == 0)
+        return;
+    float scale, bias;
+    find_coefficients(&plan->converter, item_at(plan, t, shared.dst_rows[row].address), 1, &scale, &bias);
+    shared.src_addresses[row] = tow__as_bits(scale) | (uint64_t)tow__as_bits(bias) << 32;
+}
+
+INLINE void scale_by_rows(const uint32_t *rows, uint32_t *values) {
+    UNROLLED
+    for (uint32_t k = 0; k < TILE_GROUPS; k++) {
+        uint64_t both = shared.src_addresses[rows[k]];
+        scale_evenly(tow__as_float((uint32_t)both), tow__as_float((uint32_t)(both >> 32)), GROUP,
+                     values + (size_t)k * GROUP);
+    }
 }
 
 INLINE void convert_rows(const tow__convert_tile_plan *plan, tile t, uint32_t thread) {
@@ -46,7 +68,7 @@ INLINE void convert_rows(const tow__convert_tile_plan *plan, tile t, uint32_t th
     ROLLED
     for (uint32_t first = thread; first < tiles->dst_rows.count * row_groups;
          first += TILE_GROUPS * THREADS) {
-        uint32_t values[TILE_GROUPS * GROUP], firsts[TILE_GROUPS];
+        uint32_t values[TILE_GROUPS * GROUP], firsts[TILE_GROUPS], rows[TILE_GROUPS];
         uint64_t addresses[TILE_GROUPS];
         bool live[TILE_GROUPS];
         UNROLLED
@@ -54,38 +76,44 @@ INLINE void convert_rows(const tow__convert_tile_plan *plan, tile t, uint32_t th
             uint32_t number = first + k * THREADS;
             uint32_t row = tow__small_divide(number * group_bytes / 16, tiles->dst_chunks_multiplier);
             uint32_t column = number - row * row_groups;
-            chunk entry = *(SHARED const chunk *)&shared.dst_rows[least(row, tiles->dst_rows.count - 1)];
+            rows[k] = least(row, tiles->dst_rows.count - 1);
+            chunk entry = *(SHARED const chunk *)&shared.dst_rows[rows[k]];
             uint64_t planned = (entry[0] | (uint64_t)entry[1] << 32) + (uint64_t)(column * group_bytes);
             live[k] = row < tiles->dst_rows.count && column * group_bytes < 16U * (uint16_t)entry[3];
             addresses[k] = real_address(&plan->converter, t, planned);
-            firsts[k] = live[k] ? (uint32_t)((planned - tiles->dst) / t.width) : 0;
+            firsts[k] = live[k] ? item_at(plan, t, planned) : 0;
             /* A group that is not stored reads whatever shared memory holds. */
             gather_group(plan, t, entry[2], (entry[2] >> 16) + column * GROUP, values + (size_t)k * GROUP);
         }
-        convert_values(&plan->converter, t.width, TILE_GROUPS, GROUP, firsts, values);
-        store_converted(plan->converter.cast, TILE_GROUPS, GROUP, addresses, live, values);
+        decode(&plan->converter, t.width, TILE_GROUPS * GROUP, values);
+        if (plan->scales_by_row)
+            scale_by_rows(rows, values);
+        else
+            scale_units(&plan->converter, TILE_GROUPS, GROUP, firsts, values);
+        encode(&plan->converter, TILE_GROUPS, GROUP, values);
+        store_converted(&plan->converter, TILE_GROUPS, GROUP, addresses, live, values);
     }
 }
 
 /* A thread to each item of the partial sectors before and after a row's whole ones. */
 INLINE void convert_edges(const tow__convert_tile_plan *plan, tile t, uint32_t thread) {
-    const uint32_t row_threads = 2 * SECTOR / t.width, byte = thread * t.width % SECTOR;
-    const bool in_tail = thread * t.width / SECTOR % 2, live = true;
+    const uint32_t sector = plan->tiles.sector, row_bits = (uint32_t)__builtin_ctz(2 * sector / t.width);
+    const uint32_t byte = thread * t.width & (sector - 1);
+    const bool in_tail = thread * t.width & sector, live = true;
     ROLLED
-    for (uint32_t row = thread / row_threads; row < plan->tiles.dst_rows.count;
-         row += THREADS / row_threads) {
+    for (uint32_t row = thread >> row_bits; row < plan->tiles.dst_rows.count; row += THREADS >> row_bits) {
         SHARED const dst_row *entry = &shared.dst_rows[row];
-        if (in_tail ? byte >= entry->tail_bytes : byte + entry->head_bytes < SECTOR)
+        if (in_tail ? byte >= entry->tail_bytes : byte + entry->head_bytes < sector)
             continue;
-        int32_t offset = (int32_t)byte + (in_tail ? 16 * entry->chunks : -SECTOR);
+        int32_t offset = (int32_t)byte + (in_tail ? 16 * entry->chunks : -(int32_t)sector);
         uint32_t unit = (entry->first_unit * t.width + (uint32_t)offset) / t.width;
         chunk item = gather_unit(&plan->tiles, t, find_unit(&plan->tiles, entry->place, unit));
         uint64_t planned = entry->address + (uint64_t)(int64_t)offset,
                  address = real_address(&plan->converter, t, planned);
         uint32_t value = t.width == 8 ? shorten(plan->converter.cast.src, item[0], item[1]) : item[0];
-        uint32_t first = (uint32_t)((planned - plan->tiles.dst) / t.width);
+        uint32_t first = item_at(plan, t, planned);
         convert_values(&plan->converter, t.width, 1, 1, &first, &value);
-        store_converted(plan->converter.cast, 1, 1, &address, &live, &value);
+        store_converted(&plan->converter, 1, 1, &address, &live, &value);
     }
 }
 
@@ -94,6 +122,10 @@ INLINE void convert_tile_block(const tow__convert_tile_plan *plan, tile t, uint3
     BARRIER();
     PHASE(THREADS, load_rows(&plan->tiles, t, thread));
     BARRIER();
+    if (plan->scales_by_row) {
+        PHASE(THREADS, find_row_coefficients(plan, t, thread));
+        BARRIER();
+    }
     PHASE(THREADS, convert_rows(plan, t, thread));
     if (shared.has_edges)
         PHASE(THREADS, convert_edges(plan, t, thread));

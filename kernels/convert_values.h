@@ -5,8 +5,7 @@
 #define TOW_KERNELS_CONVERT_VALUES_H
 
 #include "kernels/convert_plan.h"
-#include "kernels/narrow.h"
-#include "kernels/portable.h"
+#include "kernels/formats.h"
 
 enum {
     GROUP = TOW__GROUP_ITEMS
@@ -22,31 +21,18 @@ enum {
         }                                       \
     } while (0)
 
-INLINE float widen_half(uint32_t bits) {
-#if defined(__NVPTX__)
-    float value;
-    __asm__("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"((uint16_t)bits));
-    return value;
-#else
-    return tow__widen_float(TOW_TYPE_FLOAT16, bits & 0xffff);
-#endif
-}
-
-INLINE uint32_t narrow_half(float value) {
-#if defined(__NVPTX__)
-    uint16_t bits;
-    __asm__("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
-    return bits;
-#else
-    return tow__narrow_float(TOW_TYPE_FLOAT16, value, false);
-#endif
-}
-
-/* Its fields are those of a float16 that is 256 times smaller, but for the NaN. */
-INLINE float widen_e4m3(uint32_t bits) {
-    float value = widen_half((uint32_t)(int8_t)bits << 7 & 0xbf80) * 256;
-    return __builtin_fabsf(value) > 448 ? tow__as_float(0x7fc00000) : value;
-}
+/* In each of `units` units of `items` words, joins the first `joined` words two by two, as `x` and `y`. */
+#define JOIN_PAIRS(joined, expression)                                                      \
+    do {                                                                                    \
+        UNROLLED                                                                            \
+        for (int i = 0; i < units * items; i++) {                                           \
+            const int j = i % items;                                                        \
+            if (j == 0 || 2 * j < (joined)) {                                               \
+                const uint32_t x = values[i + j], y = (joined) > 1 ? values[i + j + 1] : 0; \
+                values[i] = (uint32_t)(expression);                                         \
+            }                                                                               \
+        }                                                                                   \
+    } while (0)
 
 /* An item of 8 bytes as a word: a float64 rounded to float32, or the low half of an integer. */
 INLINE uint32_t shorten(tow_type type, uint32_t low, uint32_t high) {
@@ -79,26 +65,29 @@ INLINE void decode(const tow__converter *converter, uint32_t width, int count, u
     }
 }
 
-/* The way back. A destination of 8 bytes is widened when it is stored. */
-INLINE void encode(const tow__converter *converter, int count, uint32_t *values) {
-    tow_type type = converter->cast.dst;
-    bool saturate = converter->cast.saturate;
-    if (type >= TOW_TYPE_FLOAT16) {
-        if (saturate) {
-            float limit = type == TOW_TYPE_FLOAT16    ? tow__largest_float(TOW_TYPE_FLOAT16)
-                          : type == TOW_TYPE_BFLOAT16 ? tow__largest_float(TOW_TYPE_BFLOAT16)
+INLINE void encode_wide_float(tow__cast cast, int units, int items, uint32_t *values) {
+    const int count = units * items;
+    if (cast.saturate) {
+        float limit = cast.dst == TOW_TYPE_FLOAT16    ? tow__largest_float(TOW_TYPE_FLOAT16)
+                      : cast.dst == TOW_TYPE_BFLOAT16 ? tow__largest_float(TOW_TYPE_BFLOAT16)
                                                       : tow__largest_float(TOW_TYPE_FLOAT32);
-            REPLACE_EACH(tow__as_bits(tow__clamp_float(tow__as_float(x), limit)));
-        }
-        if (type == TOW_TYPE_BFLOAT16)
-            REPLACE_EACH(tow__narrow_bfloat16(tow__as_float(x)));
-        else if (type == TOW_TYPE_FLOAT16)
-            REPLACE_EACH(narrow_half(tow__as_float(x)));
-    } else if (type == TOW_TYPE_FLOAT8_E4M3FN) {
-        REPLACE_EACH(tow__narrow_float(TOW_TYPE_FLOAT8_E4M3FN, tow__as_float(x), saturate));
-    } else if (type == TOW_TYPE_FLOAT8_E5M2) {
-        REPLACE_EACH(tow__narrow_float(TOW_TYPE_FLOAT8_E5M2, tow__as_float(x), saturate));
-    } else if (type == TOW_TYPE_BOOL) {
+        REPLACE_EACH(tow__as_bits(tow__clamp_float(tow__as_float(x), limit)));
+    }
+    if (cast.dst == TOW_TYPE_BFLOAT16)
+        JOIN_PAIRS(items, narrow_bfloat16_pair(tow__as_float(x), tow__as_float(y)));
+    else if (cast.dst == TOW_TYPE_FLOAT16)
+        JOIN_PAIRS(items, narrow_half_pair(tow__as_float(x), tow__as_float(y)));
+}
+
+INLINE void encode_float8(tow_type type, bool saturate, int units, int items, uint32_t *values) {
+    JOIN_PAIRS(items, narrow_float8_pair(type, tow__as_float(x), tow__as_float(y), saturate));
+    JOIN_PAIRS(items / 2, x | y << 16);
+}
+
+INLINE void encode_integer(const tow__converter *converter, int units, int items, uint32_t *values) {
+    const int count = units * items;
+    tow_type type = converter->cast.dst;
+    if (type == TOW_TYPE_BOOL) {
         REPLACE_EACH(x << 1 != 0);
     } else if (!converter->wraps) {
         bool is_signed = tow__scalar_is_signed_integer(type);
@@ -106,6 +95,26 @@ INLINE void encode(const tow__converter *converter, int count, uint32_t *values)
                 least_value = is_signed ? -most - 1 : 0;
         REPLACE_EACH(tow__truncate_float(tow__as_float(x), least_value, most));
     }
+    if (converter->dst_unit == 1) {
+        JOIN_PAIRS(items, (x & 0xff) | (y & 0xff) << 8);
+        JOIN_PAIRS(items / 2, x | y << 16);
+    } else if (converter->dst_unit == 2) {
+        JOIN_PAIRS(items, (x & 0xffff) | y << 16);
+    }
+}
+
+/* The way back. Items of 1 and 2 bytes are packed into the first words of their unit. Those of 8 bytes are
+ * widened when they are stored. */
+INLINE void encode(const tow__converter *converter, int units, int items, uint32_t *values) {
+    tow__cast cast = converter->cast;
+    if (cast.dst >= TOW_TYPE_FLOAT16)
+        encode_wide_float(cast, units, items, values);
+    else if (cast.dst == TOW_TYPE_FLOAT8_E4M3FN)
+        encode_float8(TOW_TYPE_FLOAT8_E4M3FN, cast.saturate, units, items, values);
+    else if (cast.dst == TOW_TYPE_FLOAT8_E5M2)
+        encode_float8(TOW_TYPE_FLOAT8_E5M2, cast.saturate, units, items, values);
+    else
+        encode_integer(converter, units, items, values);
 }
 
 /* ---- Coefficients. There are fewer than 2^31 items. ---- */
@@ -146,15 +155,15 @@ INLINE void load_coefficients(const tow__kernel_coefficient *coefficient, const 
     }
 }
 
-/* Applies the coefficients to the `items` values that start at item `first`. */
-INLINE void scale_items(const tow__converter *converter, uint32_t first, int items, uint32_t *values) {
-    float scales[GROUP], biases[GROUP];
+/* Finds the coefficients of the `items` items that start at item `first`. */
+INLINE void find_coefficients(const tow__converter *converter, uint32_t first, int items, float *scales,
+                              float *biases) {
     uint32_t positions[GROUP] = {0};
     bool all_first = true;
     UNROLLED
     for (int j = 0; j < items; j++) {
-        scales[j] = (float)converter->scale.value;
-        biases[j] = (float)converter->bias.value;
+        scales[j] = converter->scale_number;
+        biases[j] = converter->bias_number;
     }
     if (converter->scale.address) {
         all_first = find_positions(&converter->scale, first, items, positions);
@@ -165,28 +174,39 @@ INLINE void scale_items(const tow__converter *converter, uint32_t first, int ite
             all_first = find_positions(&converter->bias, first, items, positions);
         load_coefficients(&converter->bias, positions, all_first, items, biases);
     }
-    UNROLLED
-    for (int j = 0; j < items; j++)
-        values[j] = tow__as_bits(__builtin_fmaf(tow__as_float(values[j]), scales[j], biases[j]));
 }
 
-/* Converts `units` units of `items` each. Unit k starts at item `firsts[k]`, which is a real one. */
-INLINE void convert_values(const tow__converter *converter, uint32_t width, int units, int items,
-                           const uint32_t *firsts, uint32_t *values) {
-    const int count = units * items;
-    decode(converter, width, count, values);
+INLINE void scale_evenly(float scale, float bias, int count, uint32_t *values) {
+    REPLACE_EACH(tow__as_bits(__builtin_fmaf(tow__as_float(x), scale, bias)));
+}
+
+/* Applies any coefficients to `units` units of `items` each. Unit k starts at item `firsts[k]`, which is a
+ * real one. */
+INLINE void scale_units(const tow__converter *converter, int units, int items, const uint32_t *firsts,
+                        uint32_t *values) {
     if (converter->scale.address || converter->bias.address) {
         UNROLLED
-        for (int k = 0; k < units; k++)
-            scale_items(converter, firsts[k], items, values + (ptrdiff_t)k * items);
+        for (int k = 0; k < units; k++) {
+            float scales[GROUP], biases[GROUP];
+            find_coefficients(converter, firsts[k], items, scales, biases);
+            UNROLLED
+            for (int j = 0; j < items; j++)
+                scale_evenly(scales[j], biases[j], 1, &values[k * items + j]);
+        }
     } else if (converter->cast.affine) {
-        float scale = (float)converter->scale.value, bias = (float)converter->bias.value;
-        REPLACE_EACH(tow__as_bits(__builtin_fmaf(tow__as_float(x), scale, bias)));
+        scale_evenly(converter->scale_number, converter->bias_number, units * items, values);
     }
-    encode(converter, count, values);
 }
 
-/* ---- Loading and storing a unit ---- */
+/* Converts such units, whose items had `width` bytes (0 if that is no constant). */
+INLINE void convert_values(const tow__converter *converter, uint32_t width, int units, int items,
+                           const uint32_t *firsts, uint32_t *values) {
+    decode(converter, width, units * items, values);
+    scale_units(converter, units, items, firsts, values);
+    encode(converter, units, items, values);
+}
+
+/* ---- Storing a unit ---- */
 
 INLINE uint64_t lengthen(tow__cast cast, uint32_t value) {
     if (cast.dst == TOW_TYPE_FLOAT64)
@@ -195,19 +215,12 @@ INLINE uint64_t lengthen(tow__cast cast, uint32_t value) {
 }
 
 INLINE void store_items(tow__cast cast, uint64_t address, uint32_t width, int items, const uint32_t *values) {
+    const uint32_t bytes = (uint32_t)items * width;
     chunk packed[2] = {{0}, {0}};
     UNROLLED
-    for (int j = 0; j < items; j++) {
-        uint32_t byte = (uint32_t)j * width;
-        if (width == 8) {
-            uint64_t wide = lengthen(cast, values[j]);
-            packed[j / 2][j % 2 * 2] = (uint32_t)wide;
-            packed[j / 2][j % 2 * 2 + 1] = (uint32_t)(wide >> 32);
-        } else {
-            packed[0][byte / 4] |= (values[j] & UINT32_MAX >> (32 - 8 * width)) << byte % 4 * 8;
-        }
-    }
-    uint32_t bytes = (uint32_t)items * width;
+    for (uint32_t word = 0; 4 * word < bytes; word++)
+        packed[word / 4][word % 4] =
+            width == 8 ? (uint32_t)(lengthen(cast, values[word / 2]) >> word % 2 * 32) : values[word];
     store_unit(address, bytes < 16 ? bytes : 16, packed[0]);
     if (bytes > 16)
         store_unit(address + 16, 16, packed[1]);
@@ -221,17 +234,18 @@ INLINE void store_units_of(tow__cast cast, uint32_t width, int units, int items,
             store_items(cast, addresses[k], width, items, values + (ptrdiff_t)k * items);
 }
 
-INLINE void store_converted(tow__cast cast, int units, int items, const uint64_t *addresses, const bool *live,
-                            const uint32_t *values) {
-    uint32_t width = tow__scalar_bytes(cast.dst);
+/* A unit of more than a group has items of 1 or 2 bytes. */
+INLINE void store_converted(const tow__converter *converter, int units, int items, const uint64_t *addresses,
+                            const bool *live, const uint32_t *values) {
+    uint32_t width = converter->dst_unit;
     if (width == 2)
-        store_units_of(cast, 2, units, items, addresses, live, values);
+        store_units_of(converter->cast, 2, units, items, addresses, live, values);
+    else if (width == 1 || items > GROUP)
+        store_units_of(converter->cast, 1, units, items, addresses, live, values);
     else if (width == 4)
-        store_units_of(cast, 4, units, items, addresses, live, values);
-    else if (width == 1)
-        store_units_of(cast, 1, units, items, addresses, live, values);
+        store_units_of(converter->cast, 4, units, items, addresses, live, values);
     else
-        store_units_of(cast, 8, units, items, addresses, live, values);
+        store_units_of(converter->cast, 8, units, items, addresses, live, values);
 }
 
 #endif

@@ -5,8 +5,9 @@
     __asm__(".pushsection .rodata\n.balign 4096\n.globl " #symbol "\n.hidden " #symbol "\n" #symbol \
             ":\n.incbin \"" path "\"\n" #symbol "_end:\n.byte 0\n.popsection");
 
-EMBED(tow__kernel_ptx, TOW_PTX_FILE)
-EMBED(tow__convert_ptx, TOW_CONVERT_PTX_FILE)
+EMBED(tow__kernel_ptx, TOW_PTX_FOLDER "/kernels.ptx")
+EMBED(tow__convert_ptx, TOW_PTX_FOLDER "/convert.ptx")
+EMBED(tow__convert_90_ptx, TOW_PTX_FOLDER "/convert_90.ptx")
 
 #ifdef TOW_CODE_OBJECT_FOLDER
 #define ARCHITECTURES(X) X(gfx90a) X(gfx942) X(gfx1100)

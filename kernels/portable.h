@@ -8,6 +8,12 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
+#if defined(__CUDA_ARCH__)
+#define NVIDIA_ARCHITECTURE __CUDA_ARCH__
+#else
+#define NVIDIA_ARCHITECTURE 0
+#endif
+
 /* Sixteen bytes: the widest access. */
 typedef uint32_t chunk __attribute__((vector_size(16), may_alias));
 typedef uint64_t any64 __attribute__((may_alias));

@@ -113,8 +113,8 @@ INLINE uint32_t least(uint32_t a, uint32_t b) {
 }
 
 /* The first offset from `offset` on that starts a sector of the row at `address`. */
-INLINE uint32_t next_sector(uint64_t address, uint32_t offset) {
-    return offset + (0U - (uint32_t)address - offset) % SECTOR;
+INLINE uint32_t next_sector(const tow__tile_plan *plan, uint64_t address, uint32_t offset) {
+    return offset + ((0U - (uint32_t)address - offset) & (plan->sector - 1));
 }
 
 INLINE void describe_dst_row(const tow__tile_plan *plan, tile t, const box *at, uint32_t row) {
@@ -122,12 +122,12 @@ INLINE void describe_dst_row(const tow__tile_plan *plan, tile t, const box *at, 
     uint64_t address = at->dst + (uint64_t)offset.global;
     uint32_t begin = at->begin * plan->cut_bytes, end = at->end * plan->cut_bytes;
     if (plan->skew) {
-        begin = at->is_first ? begin : next_sector(address, begin);
-        end = next_sector(address, end);
+        begin = at->is_first ? begin : next_sector(plan, address, begin);
+        end = next_sector(plan, address, end);
     }
     end = least(end, plan->cut_loaded * plan->cut_bytes);
     begin = least(begin, end);
-    uint32_t body = least(next_sector(address, begin), end), tail = (end - body) % SECTOR;
+    uint32_t body = least(next_sector(plan, address, begin), end), tail = (end - body) & (plan->sector - 1);
     SHARED dst_row *entry = &shared.dst_rows[row];
     entry->address = address + body;
     entry->place = (uint16_t)(first_place(plan, at) + offset.shared);

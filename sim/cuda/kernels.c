@@ -25,7 +25,8 @@ static bool is_text(const char *image, const char *text, const char **known_at) 
 static sim_code load(void **out_module, const void *image) {
     static const char *copying, *converting;
     SIM_NEED(image);
-    bool is_own = is_text(image, tow__kernel_ptx, &copying) || is_text(image, tow__convert_ptx, &converting);
+    bool is_own =
+        is_text(image, tow__kernel_ptx, &copying) || is_text(image, tow__convert_90_ptx, &converting);
     return sim_module_load(out_module, image, is_own && !sim.settings.interprets_own_kernels);
 }
 

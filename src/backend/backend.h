@@ -56,6 +56,7 @@ typedef struct tow__device {
     bool has_pools;        /* tow__driver_pool_*() work */
     bool has_kernels;      /* tow__queue_launch() works; false on the CPU, and under TOWPATH_KERNELS=0 */
     bool host_addressable; /* the CPU: the host, and host functions, may touch device and pageable memory */
+    uint32_t capability;   /* CUDA: 10 * major + minor */
     char architecture[32];
     char name[TOW_TEXT_BYTES];
 } tow__device;

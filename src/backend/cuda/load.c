@@ -187,6 +187,7 @@ tow__code tow__cuda_describe_device(int32_t gpu, tow__device *device) {
     device->total_bytes = total_bytes;
     device->max_pitch = (uint64_t)max_pitch;
     device->has_pools = has_pools != 0;
+    device->capability = (uint32_t)capability;
     device->has_kernels = capability >= OLDEST_CAPABILITY;
     (void)snprintf(device->architecture, sizeof device->architecture, "sm_%d", capability);
     return code;

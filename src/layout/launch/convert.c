@@ -10,6 +10,7 @@ _Static_assert(sizeof(tow__convert_any_plan) <= TOW__LAUNCH_ARGUMENT_BYTES, "the
 enum {
     SMALL_COPY_ITEMS = 32768, /* take no longer than their launch, however it is done */
     LONG_ROW_BYTES = 128,     /* on both sides: from here on the direct kernel needs no tiles */
+    MOST_SECTOR_BYTES = 128,  /* as tiles plan it; a row's edges are counted in 8 bits */
 };
 
 static bool is_integer(tow_type type) {
@@ -76,6 +77,11 @@ static bool count_by_distance(const tow__layout *layout, const tow__coefficient 
     return outermost->extent * (outermost->dst_stride / layout->run) <= INT32_MAX;
 }
 
+static bool is_even_along_rows(const tow__layout *planned, const tow__coefficient *given,
+                               const tow__tile_plan *tiles) {
+    return given->axis == TOW__NO_AXIS || planned->axes[given->axis].dst_stride > tiles->cut_bytes;
+}
+
 static bool launch_tiles(const tow__layout *layout, const tow__conversion *conversion,
                          const tow__converter *converter, uint32_t processors, tow__launch *launch) {
     int64_t width = tow__scalar_bytes(conversion->src_type);
@@ -89,9 +95,15 @@ static bool launch_tiles(const tow__layout *layout, const tow__conversion *conve
     planned.dst = layout->dst / (uint64_t)layout->run * (uint64_t)width;
     for (int a = 0; a < layout->rank; a++)
         planned.axes[a].dst_stride = layout->axes[a].dst_stride / layout->run * width;
-    uint32_t blocks = tow__tiles_plan(&planned, false, tow__layout_bytes(&planned), processors, &plan.tiles);
+    int64_t sector = TOW__SECTOR_BYTES * (width > layout->run ? width / layout->run : 1);
+    uint32_t blocks =
+        tow__tiles_plan(&planned, false, (uint32_t)(sector < MOST_SECTOR_BYTES ? sector : MOST_SECTOR_BYTES),
+                        tow__layout_bytes(&planned), processors, &plan.tiles);
     if (blocks == 0)
         return false;
+    plan.scales_by_row = (conversion->scale.address || conversion->bias.address) &&
+                         is_even_along_rows(&planned, &conversion->scale, &plan.tiles) &&
+                         is_even_along_rows(&planned, &conversion->bias, &plan.tiles);
     plan.tiles.prefetch_edges = false; /* the addresses are not the real ones */
     tow__launch_shape(launch, (tow__kernel)(TOW__KERNEL_CONVERT_TILE_1 + __builtin_ctzll((uint64_t)width)),
                       blocks, TOW__TILE_THREADS, sizeof plan);
@@ -107,25 +119,37 @@ static uint32_t side_alignment(const tow__indexed_layout *layout, bool in_dst, i
     return tow__alignment(bits, 32);
 }
 
-/* Whether the innermost axis falls into groups that are dense and aligned on both sides. */
-static bool has_groups(const tow__indexed_layout *layout, uint32_t dst_size, uint32_t src_size) {
+/* Whether the innermost axis falls into groups of `items` that are dense and aligned on both sides. */
+static bool has_groups(const tow__indexed_layout *layout, int64_t items, uint32_t dst_size,
+                       uint32_t src_size) {
     const tow__axis *row = &layout->inner.axes[0];
-    return layout->inner.rank > 0 && row->extent % TOW__GROUP_ITEMS == 0 && row->dst_stride == dst_size &&
+    return layout->inner.rank > 0 && row->extent % items == 0 && row->dst_stride == dst_size &&
            row->src_stride == src_size &&
-           side_alignment(layout, true, 1) >= tow__alignment((uint64_t)TOW__GROUP_ITEMS * dst_size, 16) &&
-           side_alignment(layout, false, 1) >= tow__alignment((uint64_t)TOW__GROUP_ITEMS * src_size, 16);
+           side_alignment(layout, true, 1) >= tow__alignment((uint64_t)items * dst_size, 16) &&
+           side_alignment(layout, false, 1) >= tow__alignment((uint64_t)items * src_size, 16);
+}
+
+/* Chooses the kernel and the size of a group, for a layout that has groups. */
+static tow__kernel choose_groups(const tow__indexed_layout *layout, tow__converter *converter) {
+    converter->group_items = TOW__GROUP_ITEMS;
+    if (layout->count > 0 || converter->scale.address || converter->bias.address || converter->src_unit == 8)
+        return TOW__KERNEL_CONVERT_GROUPS;
+    if (converter->dst_unit <= 2 && converter->src_unit <= 2 &&
+        has_groups(layout, TOW__LONG_GROUP_ITEMS, converter->dst_unit, converter->src_unit))
+        converter->group_items = TOW__LONG_GROUP_ITEMS;
+    return TOW__KERNEL_CONVERT_RUNS;
 }
 
 static void launch_direct(const tow__indexed_layout *layout, const tow__converter *converter, uint64_t fault,
                           tow__kernel kernel, tow__launch *launch) {
     tow__indexed_plan plan;
     size_t bytes = tow__direct_plan_units(layout, fault, &plan);
-    if (kernel == TOW__KERNEL_CONVERT_GROUPS) {
+    int64_t items = converter->group_items;
+    if (items > 1) {
         tow__direct_axis *row = &plan.slots[0].axis;
-        *row =
-            (tow__direct_axis){tow__divisor_make((uint64_t)layout->inner.axes[0].extent / TOW__GROUP_ITEMS),
-                               row->dst_stride * TOW__GROUP_ITEMS, row->src_stride * TOW__GROUP_ITEMS};
-        plan.header.units /= TOW__GROUP_ITEMS;
+        *row = (tow__direct_axis){tow__divisor_make((uint64_t)(layout->inner.axes[0].extent / items)),
+                                  row->dst_stride * items, row->src_stride * items};
+        plan.header.units /= (uint64_t)items;
     }
     int64_t blocks = tow__divide_up((int64_t)plan.header.units,
                                     (int64_t)TOW__DIRECT_THREADS * TOW__DIRECT_UNITS_PER_THREAD);
@@ -156,6 +180,8 @@ void tow__launch_convert(const tow__indexed_layout *layout, const tow__conversio
                      conversion->scale.axis == conversion->bias.axis,
         .dst_unit = (uint8_t)(side_alignment(layout, true, 0) >= dst_size ? dst_size : 1),
         .src_unit = (uint8_t)(side_alignment(layout, false, 0) >= src_size ? src_size : 1),
+        .scale_number = (float)conversion->scale.value,
+        .bias_number = (float)conversion->bias.value,
         .scale = count_by_number(layout, &conversion->scale),
         .bias = count_by_number(layout, &conversion->bias),
     };
@@ -163,14 +189,14 @@ void tow__launch_convert(const tow__indexed_layout *layout, const tow__conversio
     bool quick = is_quick(cast) && converter.dst_unit == dst_size && converter.src_unit == src_size &&
                  is_narrow(&conversion->scale, items) && is_narrow(&conversion->bias, items);
     bool is_short = inner->rank + 3 * layout->count <= TOW__DIRECT_SLOTS;
-    bool groups = quick && is_short && has_groups(layout, dst_size, src_size);
+    bool groups = quick && is_short && has_groups(layout, TOW__GROUP_ITEMS, dst_size, src_size);
     bool has_long_rows =
         groups && inner->axes[0].extent * (dst_size < src_size ? dst_size : src_size) >= LONG_ROW_BYTES;
     /* Neighbouring boxes share items, so tiles cannot work in place. */
     if (quick && !has_long_rows && layout->count == 0 && items > SMALL_COPY_ITEMS &&
         inner->dst != inner->src && launch_tiles(inner, conversion, &converter, processors, out_launch))
         return;
-    tow__kernel kernel = groups              ? TOW__KERNEL_CONVERT_GROUPS
+    tow__kernel kernel = groups              ? choose_groups(layout, &converter)
                          : quick && is_short ? TOW__KERNEL_CONVERT_ITEMS
                                              : TOW__KERNEL_CONVERT_ANY;
     launch_direct(layout, &converter, fault, kernel, out_launch);

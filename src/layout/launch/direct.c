@@ -185,6 +185,7 @@ static size_t place_of_blocks(tow__kernel kernel) {
     case TOW__KERNEL_CONVERT_ANY:
     case TOW__KERNEL_CONVERT_ITEMS:
     case TOW__KERNEL_CONVERT_GROUPS:
+    case TOW__KERNEL_CONVERT_RUNS:
         return offsetof(tow__convert_plan, units) + offsetof(tow__direct_header, blocks);
     default:
         return 0;

@@ -36,12 +36,13 @@ static void plan_rows(const tow__tile_problem *problem, const tow__tile_box *box
     plan->src_chunks = geometry->src_chunks;
     plan->src_chunks_multiplier = tow__small_multiplier(plan->src_chunks);
     plan->skew = geometry->halo > 0;
-    plan->dst_chunks =
-        (geometry->dst_row_bytes + (plan->skew ? TOW__SECTOR_BYTES - 1 : 0)) / TOW__SECTOR_BYTES * 2;
+    plan->dst_chunks = (geometry->dst_row_bytes + (plan->skew ? problem->sector - 1 : 0)) / problem->sector *
+                       (problem->sector / 16);
+    plan->sector = problem->sector;
     plan->dst_chunks_multiplier = plan->dst_chunks > 0 ? tow__small_multiplier(plan->dst_chunks) : 0;
     plan->cut_bytes = geometry->period * problem->width;
     plan->cut_loaded = tow__tile_loaded(box, geometry, geometry->cut);
-    plan->has_edges = geometry->dst_alignment < TOW__SECTOR_BYTES;
+    plan->has_edges = geometry->dst_alignment < problem->sector;
     plan->prefetch_edges = plan->has_edges && !plan->skew;
     plan->whole_lines = 1;
 }

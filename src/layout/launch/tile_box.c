@@ -32,6 +32,7 @@ static void sort_by_source(tow__tile_problem *problem) {
 bool tow__tile_problem_make(const tow__layout *layout, bool by_runs, tow__tile_problem *problem) {
     uint32_t width = by_runs ? 1 : tow__alignment(tow__layout_bits(layout), 16);
     problem->width = width;
+    problem->sector = TOW__SECTOR_BYTES;
     problem->by_runs = by_runs;
     problem->dst = layout->dst;
     problem->src = layout->src;
@@ -67,7 +68,7 @@ static void measure_destination(const tow__tile_problem *problem, const tow__til
     }
     out->halo = 0;
     if (box->skew) {
-        uint32_t reach = TOW__SECTOR_BYTES - tow__alignment(bits, TOW__SECTOR_BYTES);
+        uint32_t reach = problem->sector - tow__alignment(bits, problem->sector);
         uint32_t halo = (reach + (uint32_t)cut_bytes - 1) / (uint32_t)cut_bytes;
         out->halo = box->steps[cut] + halo <= axes[cut].extent ? halo : 0;
     }
@@ -75,7 +76,7 @@ static void measure_destination(const tow__tile_problem *problem, const tow__til
     out->period = period;
     out->dst_row_bytes = (uint32_t)row_bytes;
     out->dst_rows = (uint32_t)rows;
-    out->dst_alignment = tow__alignment(bits | (uint64_t)(cut_bytes * axes[cut].extent), TOW__SECTOR_BYTES);
+    out->dst_alignment = tow__alignment(bits | (uint64_t)(cut_bytes * axes[cut].extent), problem->sector);
     out->demand = larger(rows * larger(row_bytes, TOW__TILE_BYTES / TOW__TILE_MAX_DST_ROWS),
                          row_bytes + cut_bytes * out->halo);
 }

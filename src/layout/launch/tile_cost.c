@@ -61,7 +61,7 @@ static void count_work(const tow__tile_problem *problem, const tow__tile_box *bo
     }
     out->src_rows = out->boxes * (float)geometry->src_rows;
     out->dst_rows = out->boxes * (float)geometry->dst_rows;
-    out->edged_rows = geometry->dst_alignment == TOW__SECTOR_BYTES ? 0 : out->dst_rows;
+    out->edged_rows = geometry->dst_alignment == problem->sector ? 0 : out->dst_rows;
     if (geometry->halo > 0)
         out->edged_rows /= out->counts[geometry->cut];
     find_continuations(problem, box, geometry, out);

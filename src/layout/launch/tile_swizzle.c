@@ -33,7 +33,7 @@ static uint32_t sample_warp(const tow__tile_problem *problem, const tow__tile_pl
         uint32_t row = tow__small_divide(number, plan->dst_chunks_multiplier),
                  column = number - row * plan->dst_chunks;
         tow__tile_offset offset = tow__tile_locate(&plan->dst_rows, row);
-        uint32_t head = (0U - (uint32_t)(plan->dst + (uint64_t)offset.global)) % TOW__SECTOR_BYTES;
+        uint32_t head = (0U - (uint32_t)(plan->dst + (uint64_t)offset.global)) % problem->sector;
         uint32_t place = (uint32_t)(plan->src - plan->row_lead) % 16 + plan->row_lead + offset.shared +
                          tow__tile_unit_offset(plan, (head + 16 * column) >> width_shift);
         uint32_t word = (place & (TOW__TILE_BYTES - 1)) / BANK_BYTES;

@@ -48,7 +48,7 @@ void tow__launch_direct(const tow__layout *layout, tow__launch *out_launch);
 size_t tow__direct_plan_units(const tow__indexed_layout *layout, uint64_t fault, tow__indexed_plan *out_plan);
 
 /* Plans the tile kernel. Returns its number of blocks, or 0 if tiles do not suit the layout. */
-uint32_t tow__tiles_plan(const tow__layout *layout, bool by_runs, int64_t bytes, uint32_t processors,
-                         tow__tile_plan *out_plan);
+uint32_t tow__tiles_plan(const tow__layout *layout, bool by_runs, uint32_t sector, int64_t bytes,
+                         uint32_t processors, tow__tile_plan *out_plan);
 
 #endif
