@@ -130,7 +130,7 @@ enum {
     CHECK_POLLS_ARE_HINTS = 256,
     /* A kernel that may start before the previous kernel of its stream ends, and never waits for that one. */
     CHECK_OVERLAPS = 512,
-    /* Predicted spans that come from tensor maps. Recording would not tell more about them. */
+    /* Spans that come from tensor maps. If they are only predicted, recording would not tell more. */
     CHECK_THROUGH_MAPS = 1024,
     /* A kernel that never lets the next start before its own blocks have ended. Its reads are over by then,
      * but its writes need not be visible. */

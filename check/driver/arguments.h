@@ -1,13 +1,11 @@
-/* A kernel's arguments, packed as the kernel gets them, and the tensor maps among them. */
+/* A kernel's arguments, packed as the kernel gets them. */
 #ifndef CHECK_DRIVER_ARGUMENTS_H
 #define CHECK_DRIVER_ARGUMENTS_H
 
 #include "check/driver/symbols.h"
-#include "check/events.h"
 
 enum {
-    MOST_ARGUMENT_BYTES = 32 << 10,
-    MOST_TENSOR_MAPS = 32,
+    MOST_ARGUMENT_BYTES = 32 << 10
 };
 
 typedef struct argument_layout {
@@ -22,11 +20,5 @@ argument_layout *arguments_lay_out(CUfunction kernel);
 
 /* Fills `packed` from either form in which a launch that has succeeded took its arguments. */
 void arguments_pack(const argument_layout *layout, void *const *each, void *const *extra, char *packed);
-
-/* Gives a span for each tensor map among the arguments, and returns how many there are. Nothing tells which
- * map a kernel stores through. NVIDIA's kernels have their output last, so if `stores`, that one is written.
- */
-size_t arguments_find_maps(const argument_layout *layout, const char *packed, bool stores,
-                           check_span spans[MOST_TENSOR_MAPS]);
 
 #endif

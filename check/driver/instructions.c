@@ -174,7 +174,7 @@ bool instructions_read(const void *image, size_t bytes, module_facts *facts) {
         file.header.e_shoff > bytes)
         return false;
     int shift = file.header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0;
-    file.architecture = (int)(file.header.e_flags >> shift & 255);
+    file.architecture = facts->architecture = (int)(file.header.e_flags >> shift & 255);
     for (size_t i = 0; i < file.header.e_shnum; i++) {
         Elf64_Shdr symbols, names;
         if (!read_section(&file, i, &symbols) || symbols.sh_type != SHT_SYMTAB ||

@@ -163,6 +163,7 @@ static known_kernel *kernel_of(module_state *module, const Sanitizer_LaunchData 
     const char *name = launch->functionName;
     kernel->id = name ? module->image_hash + hash_bytes(name, strlen(name)) : fresh_ids(1);
     kernel->is_patched = module->is_patched;
+    kernel->architecture = module->facts.architecture;
     for (size_t i = 0; i < module->facts.count; i++) {
         const code_facts *code = &module->facts.functions[i];
         if (code->is_kernel && name && strcmp(code->name, name) != 0)
@@ -216,9 +217,10 @@ void module_ignore_launch(const Sanitizer_LaunchData *launch) {
         kernel_prepare_launch(kernel, launch, NULL, NULL);
 }
 
-void kernel_count_gaps(const known_kernel *kernel, bool is_followed) {
+void kernel_count_gaps(const known_kernel *kernel, bool is_followed, bool knows_maps) {
     if (!is_followed)
         check_unchecked(CHECK_GAP_UNSEEN_KERNEL);
-    else if (kernel->traits & (CODE_LOADS_BY_MAP | CODE_STORES_BY_MAP | CODE_USES_TEXTURES))
+    else if (kernel->traits &
+             (CODE_USES_TEXTURES | (knows_maps ? 0 : CODE_LOADS_BY_MAP | CODE_STORES_BY_MAP)))
         check_unchecked(CHECK_GAP_TENSOR_MAP);
 }

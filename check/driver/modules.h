@@ -21,6 +21,7 @@ void modules_set_patched(gpu_context *context, bool wants_patches);
 typedef struct known_kernel {
     uint64_t id;     /* a hash of its name and its module, since compilers reuse names */
     unsigned traits; /* of its own code, and of the functions that it may call */
+    int architecture;
     LIST(const code_facts *) flagged;
     bool is_patched;
     _Atomic(Sanitizer_StreamHandle) marked_on; /* a stream on which its marks are known to be in place */
@@ -42,6 +43,6 @@ void kernel_prepare_launch(known_kernel *kernel, const Sanitizer_LaunchData *lau
 void module_ignore_launch(const Sanitizer_LaunchData *launch);
 
 /* Counts what a launch of the kernel, which may be null, does that is neither recorded nor predicted. */
-void kernel_count_gaps(const known_kernel *kernel, bool is_followed);
+void kernel_count_gaps(const known_kernel *kernel, bool is_followed, bool knows_maps);
 
 #endif

@@ -66,9 +66,13 @@ static void pursue(pair *known) {
     window_hold(2 * period);
 }
 
+static bool is_guessed_from_maps(const operation *op) {
+    return (op->flags & CHECK_THROUGH_MAPS) && (op->flags & CHECK_PREDICTED);
+}
+
 void suspicion_report(finding found, bool is_in_doubt) {
     unsigned flags = found.first->flags | found.second->flags;
-    if (!found.excuse && (flags & CHECK_THROUGH_MAPS))
+    if (!found.excuse && (is_guessed_from_maps(found.first) || is_guessed_from_maps(found.second)))
         found.excuse = EXCUSE_TENSOR_MAP;
     else if (!found.excuse && ((flags & CHECK_PREDICTED) || is_in_doubt))
         found.excuse = EXCUSE_PREDICTED;

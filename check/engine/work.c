@@ -115,7 +115,7 @@ uint64_t check_work_issue(const check_work *work) {
     op->flags = work->flags;
     op->captured_at = work->captured_at;
     share_python_stack(op);
-    if (!op->python_stack || !(work->flags & CHECK_PREDICTED))
+    if (!op->python_stack || !(work->flags & (CHECK_PREDICTED | CHECK_THROUGH_MAPS)))
         op->native_stack = stack_native();
     op->awaited = work->flags & CHECK_LATE;
     uint64_t number = 0;

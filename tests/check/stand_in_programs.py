@@ -169,14 +169,15 @@ def completion_event(what):
     fill(a if what == "own" else other, SIZE, two)
 
 
-def tensor_maps(what):
+def tensor_maps(what, name):
     def describe(address, columns):
-        """A bfloat16 matrix of 128 rows, which are 512 bytes apart."""
-        return struct.pack("Q11I", address, 10 << 7 | 1 << 4, 512 // 16, 0, 0, 0, 0, columns - 1, 127, 0, 0, 0).ljust(
-            128, b"\0"
-        )
+        """A bfloat16 matrix of 128 rows, which are 512 bytes apart, as cuBLAS describes one on an H200."""
+        strides, last_indices = (512 // 16, 0, 0x10000000, 0, 0), (columns - 1, 127, 0, 0, 0)
+        return struct.pack("Q14I", address, 0x46522, *strides, *last_indices, 0x3F000000, 0x1F, 0)
 
-    Kernel(module, "product", 256).launch(one, [describe(a, 256) + describe(b, 128)], is_packed=True)
+    maps = bytes(48) + describe(a, 256) * 2 + describe(b, 128)
+    maps += describe(a, 256) if name.startswith("nvjet") else bytes(64)
+    Kernel(module, name, len(maps)).launch(one, [maps], is_packed=True)
     last_row, other = 127 * 512, allocate(SIZE)
     if what == "write input":
         fill(a + last_row, 512, two)

@@ -150,10 +150,12 @@ class DriverFeedTest(CommandTest):
         self.check([], "completion_event", "earlier")
 
     def test_tensor_maps(self):
-        for what, size in (("write input", 512), ("read output", 256)):
-            self.assertEqual(self.check(SUSPECTED, "tensor_maps", what)["findings"][0]["bytes"]["count"], size)
-        for what in ("read input", "read beside output"):
-            self.assertEqual(self.check([], "tensor_maps", what)["unchecked"], {"tensor-map": 1})
+        for kernel, expected, gaps in (("product", SUSPECTED, {"tensor-map": 1}), ("nvjet_product", ERROR, {})):
+            for what, size in (("write input", 512), ("read output", 256)):
+                report = self.check(expected, "tensor_maps", what, kernel)
+                self.assertEqual(report["findings"][0]["bytes"]["count"], size)
+            for what in ("read input", "read beside output"):
+                self.assertEqual(self.check([], "tensor_maps", what, kernel)["unchecked"], gaps)
 
     def test_aliased_mappings(self):
         self.check(ERROR, "aliases", "same bytes")

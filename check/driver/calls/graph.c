@@ -76,7 +76,7 @@ static step kernel_step(const driver_call *call, const Sanitizer_LaunchData *lau
     }
     if (is_patched)
         kernel_prepare_launch(kernel, launch, launch->hApiStream, recorded);
-    kernel_count_gaps(kernel, recorded);
+    kernel_count_gaps(kernel, recorded, false);
     /* Code that could not be patched in time for the first graph may still order other work through flags. */
     unsigned seen = recorded ? CHECK_LATE : kernel && !is_patched ? CHECK_PREDICTED : 0;
     return (step){.flags = CHECK_IN_GRAPH | (seen ? kernel_flags(kernel) | seen : 0),

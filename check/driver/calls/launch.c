@@ -5,6 +5,7 @@
 #include "check/driver/patching.h"
 #include "check/support/map.h"
 
+#include "check/driver/tensor_maps.h"
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -148,6 +149,15 @@ static unsigned overlap_flag(const known_kernel *kernel) {
     return 0;
 }
 
+/* Returns whether that was all that the kernel reaches through its maps. */
+static bool issue_maps(const known_kernel *kernel, const char *packed, uint64_t stream) {
+    mapped_arrays arrays;
+    tensor_maps_find(kernel, launching.name, packed, &arrays);
+    check_work_issue(&(check_work){CHECK_KERNEL, CHECK_THROUGH_MAPS | (arrays.is_exact ? 0 : CHECK_PREDICTED),
+                                   stream, launching.name, arrays.spans, .span_count = arrays.count});
+    return arrays.is_complete;
+}
+
 static void issue_kernel(known_kernel *kernel, uint64_t stream) {
     const argument_layout *layout = layout_of(kernel);
     static _Thread_local char packed[MOST_ARGUMENT_BYTES];
@@ -158,12 +168,9 @@ static void issue_kernel(known_kernel *kernel, uint64_t stream) {
                        .name = launching.name};
     work.flags |= launching.recording ? CHECK_LATE : kernel->is_patched ? 0 : CHECK_PREDICTED;
     work.launch = patching_may_change() || !kernel->is_patched ? &told : NULL;
-    if (kernel->traits & (CODE_LOADS_BY_MAP | CODE_STORES_BY_MAP)) {
-        check_span maps[MOST_TENSOR_MAPS];
-        size_t count = arguments_find_maps(layout, packed, kernel->traits & CODE_STORES_BY_MAP, maps);
-        check_work_issue(&(check_work){CHECK_KERNEL, CHECK_PREDICTED | CHECK_THROUGH_MAPS, stream,
-                                       launching.name, maps, .span_count = count});
-    }
+    bool knows_maps =
+        (kernel->traits & (CODE_LOADS_BY_MAP | CODE_STORES_BY_MAP)) && issue_maps(kernel, packed, stream);
+    kernel_count_gaps(kernel, launching.recording || !kernel->is_patched, knows_maps);
     uint64_t number = check_work_issue(&work);
     if (launching.recording)
         recording_set_work(launching.recording, 0, number);
@@ -187,8 +194,8 @@ static void after_launch(driver_call *call) {
     } else {
         remember_kernel(&(check_launch){.kernel = unreadable});
         check_work_issue(&(check_work){CHECK_KERNEL, 0, stream, .name = launching.name});
+        check_unchecked(CHECK_GAP_UNSEEN_KERNEL);
     }
-    kernel_count_gaps(kernel, kernel && (launching.recording || !kernel->is_patched));
     if (launching.recording)
         recording_end(launching.recording, call->stream);
     if (middle) {

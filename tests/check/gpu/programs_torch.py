@@ -87,13 +87,50 @@ def download_read_early(fixed):
 
 
 def product_read_early(fixed):
-    """suspected-race"""
+    """race"""
     matrix, side = torch.ones(2048, 2048, device="cuda", dtype=torch.bfloat16), torch.cuda.Stream()
     product = matrix @ matrix  # blamed
     if fixed:
         side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(side):
         product.sum().item()  # blamed
+
+
+def factor_rewritten_early(fixed):
+    """race"""
+    layer, side = torch.nn.Linear(1024, 3072, device="cuda", dtype=torch.bfloat16), torch.cuda.Stream()
+    batch = torch.ones(512, 1024, device="cuda", dtype=torch.bfloat16)
+    side.wait_stream(torch.cuda.current_stream())
+    torch.nn.functional.linear(batch, layer.weight, layer.bias)  # blamed
+    if fixed:
+        side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        batch[-1].zero_()  # blamed
+    torch.cuda.synchronize()
+
+
+def attention_read_early(fixed):
+    """suspected-race"""
+    keys, side = torch.ones(2, 8, 512, 64, device="cuda", dtype=torch.bfloat16), torch.cuda.Stream()
+    with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.CUDNN_ATTENTION):
+        output = torch.nn.functional.scaled_dot_product_attention(keys, keys, keys)  # blamed
+    if fixed:
+        side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        output.sum().item()  # blamed
+
+
+def products_share_their_factors():
+    """Each stream reads both factors, whole or in part, and writes its own columns of one result."""
+    left, right, result = (torch.ones(2048, 2048, device="cuda", dtype=torch.bfloat16) for _ in range(3))
+    streams = [torch.cuda.Stream() for _ in range(2)]
+    for half, stream in zip((slice(1024), slice(1024, None)), streams, strict=True):
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            torch.mm(left, right[:, half], out=result[:, half])
+            torch.addmm(right, left, left.T), left[:8] @ right, left.half() @ right.half().T
+            torch.bmm(*(side.view(2048, 16, 128).transpose(0, 1)[:, :128] for side in (left, right)))
+    torch.cuda.synchronize()
 
 
 def race_from_step_200(fixed):
