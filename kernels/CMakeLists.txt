@@ -2,7 +2,7 @@ add_library(towpath_host_kernels OBJECT EXCLUDE_FROM_ALL host.c)
 target_link_libraries(towpath_host_kernels INTERFACE m)
 
 set(generated ${CMAKE_CURRENT_SOURCE_DIR}/generated)
-set(device_code ${generated}/kernels.ptx ${generated}/convert.ptx ${generated}/convert_90.ptx)
+file(GLOB device_code CONFIGURE_DEPENDS ${generated}/*.ptx)
 add_library(towpath_device_code OBJECT embed.c)
 target_compile_definitions(towpath_device_code PRIVATE TOW_PTX_FOLDER="${generated}")
 

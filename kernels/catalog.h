@@ -56,10 +56,9 @@ static inline tow__module tow__kernel_module(tow__kernel kernel) {
     return kernel < TOW__KERNEL_CONVERT_ANY ? TOW__MODULE_COPY : TOW__MODULE_CONVERT;
 }
 
-/* The two modules, for NVIDIA's driver to compile. Each ends with a zero byte. */
-extern const char tow__kernel_ptx[];
-extern const char tow__convert_ptx[];
-extern const char tow__convert_90_ptx[]; /* from compute capability 9.0, which converts more types itself */
+/* A module for NVIDIA's driver to compile, as text. From compute capability 9.0, which is given as 90, it
+ * uses asynchronous copies and more of the GPU's own conversions. */
+const char *tow__module_ptx(tow__module module, unsigned capability);
 
 /* AMD's driver compiles nothing, so one code object holds every kernel and serves as either module. */
 typedef struct tow__code_object {

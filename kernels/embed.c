@@ -5,9 +5,19 @@
     __asm__(".pushsection .rodata\n.balign 4096\n.globl " #symbol "\n.hidden " #symbol "\n" #symbol \
             ":\n.incbin \"" path "\"\n" #symbol "_end:\n.byte 0\n.popsection");
 
-EMBED(tow__kernel_ptx, TOW_PTX_FOLDER "/kernels.ptx")
-EMBED(tow__convert_ptx, TOW_PTX_FOLDER "/convert.ptx")
-EMBED(tow__convert_90_ptx, TOW_PTX_FOLDER "/convert_90.ptx")
+#define PTX(name)                                             \
+    EMBED(tow__##name##_ptx, TOW_PTX_FOLDER "/" #name ".ptx") \
+    extern __attribute__((visibility("hidden"))) const char tow__##name##_ptx[];
+PTX(kernels)
+PTX(kernels_90)
+PTX(convert)
+PTX(convert_90)
+
+const char *tow__module_ptx(tow__module module, unsigned capability) {
+    if (module == TOW__MODULE_COPY)
+        return capability >= 90 ? tow__kernels_90_ptx : tow__kernels_ptx;
+    return capability >= 90 ? tow__convert_90_ptx : tow__convert_ptx;
+}
 
 #ifdef TOW_CODE_OBJECT_FOLDER
 #define ARCHITECTURES(X) X(gfx90a) X(gfx942) X(gfx1100)

@@ -123,6 +123,32 @@ INLINE chunk load_chunk_of_line(uint64_t address) {
 #endif
 }
 
+/* Starts to copy a chunk straight to shared memory, as above but past the registers and the first-level
+ * cache, whose size otherwise limits the loads in flight. await_chunks() ends a thread's copies. */
+#if NVIDIA_ARCHITECTURE >= 800
+#define HAS_ASYNC_COPIES true
+
+INLINE void fetch_chunk(SHARED uint8_t *to, uint64_t address) {
+    __asm__ volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;"
+                     :
+                     : "r"((uint32_t)(uintptr_t)to), "l"(address)
+                     : "memory");
+}
+
+INLINE void await_chunks(void) {
+    __asm__ volatile("cp.async.wait_all;" : : : "memory");
+}
+#else
+#define HAS_ASYNC_COPIES false
+
+INLINE void fetch_chunk(SHARED uint8_t *to, uint64_t address) {
+    *(SHARED chunk *)to = load_unit(address, 16);
+}
+
+INLINE void await_chunks(void) {
+}
+#endif
+
 /* A hint that reads nothing. */
 INLINE void prefetch(uint64_t address) {
 #if defined(__NVPTX__)

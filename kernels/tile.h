@@ -209,6 +209,18 @@ INLINE void load_cut_chunks(const tow__tile_plan *plan, tile t, uint32_t thread)
     }
 }
 
+/* Finds the box's chunk with this number, in the source and in shared memory. False if there is none. */
+INLINE bool find_chunk(const tow__tile_plan *plan, uint32_t number, uint64_t *address, uint32_t *place) {
+    uint32_t row = tow__small_divide(number, plan->src_chunks_multiplier);
+    uint32_t column = number - row * plan->src_chunks;
+    uint32_t extent = row < plan->src_rows.count ? shared.src_extents[row] : 0;
+    if (column >= extent >> SRC_PLACE_BITS)
+        return false;
+    *address = shared.src_addresses[row] + (uint64_t)(16 * column);
+    *place = (extent & ~15U) + 16 * column;
+    return true;
+}
+
 /* Issues all of a thread's loads before it waits for the first. */
 INLINE void load_chunks(const tow__tile_plan *plan, tile t, uint32_t loads, bool whole_lines,
                         uint32_t thread) {
@@ -219,15 +231,10 @@ INLINE void load_chunks(const tow__tile_plan *plan, tile t, uint32_t loads, bool
     uint32_t places[MOST_LOADS];
     UNROLLED
     for (uint32_t k = 0; k < loads; k++) {
-        uint32_t number = k * THREADS + thread, row = tow__small_divide(number, plan->src_chunks_multiplier);
-        uint32_t column = number - row * plan->src_chunks;
-        uint32_t extent = row < plan->src_rows.count ? shared.src_extents[row] : 0;
+        uint64_t address;
         places[k] = NOWHERE;
-        if (column < extent >> SRC_PLACE_BITS) {
-            uint64_t address = shared.src_addresses[row] + (uint64_t)(16 * column);
+        if (find_chunk(plan, k * THREADS + thread, &address, &places[k]))
             values[k] = whole_lines ? load_chunk_of_line(address) : load_unit(address, 16);
-            places[k] = (extent & ~15U) + 16 * column;
-        }
     }
     UNROLLED
     for (uint32_t k = 0; k < loads; k++) {
@@ -236,14 +243,29 @@ INLINE void load_chunks(const tow__tile_plan *plan, tile t, uint32_t loads, bool
     }
 }
 
+INLINE void fetch_chunks(const tow__tile_plan *plan, tile t, uint32_t loads, uint32_t thread) {
+    UNROLLED
+    for (uint32_t k = 0; k < loads; k++) {
+        uint64_t address;
+        uint32_t place;
+        if (find_chunk(plan, k * THREADS + thread, &address, &place))
+            fetch_chunk(shared.data + (swizzled(plan, t, place) & ~15U), address);
+    }
+    await_chunks();
+}
+
 INLINE void load_rows(const tow__tile_plan *plan, tile t, uint32_t thread) {
     /* The short form takes a fifth off a copy of 1 MiB (H100), whose boxes are small. */
-    if (plan->src_rows.count * plan->src_chunks <= MOST_LOADS / 2 * THREADS)
+    bool is_short = plan->src_rows.count * plan->src_chunks <= MOST_LOADS / 2 * THREADS;
+    bool may_fetch = HAS_ASYNC_COPIES && (t.width > 2 || t.by_runs || plan->swizzle_shift == 0);
+    if (may_fetch && is_short)
+        fetch_chunks(plan, t, MOST_LOADS / 2, thread);
+    else if (may_fetch)
+        fetch_chunks(plan, t, MOST_LOADS, thread);
+    else if (is_short)
         load_chunks(plan, t, MOST_LOADS / 2, false, thread);
-    else if (plan->whole_lines)
-        load_chunks(plan, t, MOST_LOADS, true, thread);
     else
-        load_chunks(plan, t, MOST_LOADS, false, thread);
+        load_chunks(plan, t, MOST_LOADS, true, thread);
     if (shared.at_source_end)
         load_cut_chunks(plan, t, thread);
 }

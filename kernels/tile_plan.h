@@ -79,7 +79,6 @@ typedef struct tow__tile_plan {
     uint32_t sector;     /* in the bytes of this plan, of which a conversion that narrows has more than 32 */
     uint32_t has_edges;  /* a row may begin or end inside a sector */
     uint32_t prefetch_edges;
-    uint32_t whole_lines; /* ask the cache for the rest of each line, which a nearby block will want */
 
     uint32_t swizzle_shift;
     uint32_t swizzle_mask;

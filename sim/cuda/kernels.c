@@ -6,6 +6,7 @@
 #include "sim/cuda/entry.h"
 #include "sim/runtime/symbols.h"
 
+#include "sim/core/device.h"
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -25,8 +26,8 @@ static bool is_text(const char *image, const char *text, const char **known_at) 
 static sim_code load(void **out_module, const void *image) {
     static const char *copying, *converting;
     SIM_NEED(image);
-    bool is_own =
-        is_text(image, tow__kernel_ptx, &copying) || is_text(image, tow__convert_90_ptx, &converting);
+    bool is_own = is_text(image, tow__module_ptx(TOW__MODULE_COPY, SIM_TARGET), &copying) ||
+                  is_text(image, tow__module_ptx(TOW__MODULE_CONVERT, SIM_TARGET), &converting);
     return sim_module_load(out_module, image, is_own && !sim.settings.interprets_own_kernels);
 }
 

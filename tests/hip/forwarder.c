@@ -15,6 +15,7 @@
 #include <string.h>
 
 #define MOST_DEVICES 64
+#define OLDEST_CAPABILITY 75 /* Its code runs on any GPU, and so gets tested on a newer one. */
 
 static CUresult start_result;
 static int device_count;
@@ -135,7 +136,7 @@ static int load_module(modules **out_pair, const Elf64_Ehdr *image) {
     if (memcmp(image->e_ident, ELFMAG, SELFMAG) != 0 || image->e_machine != EM_AMDGPU)
         return hipErrorInvalidImage;
     CUmodule copy;
-    int code = cuModuleLoadData(&copy, tow__kernel_ptx);
+    int code = cuModuleLoadData(&copy, tow__module_ptx(TOW__MODULE_COPY, OLDEST_CAPABILITY));
     if (code != 0)
         return code;
     *out_pair = malloc(sizeof **out_pair);
@@ -154,7 +155,10 @@ static int unload_module(modules *pair) {
 
 static int find_function(CUfunction *function, modules *pair, const char *name) {
     bool converts = strstr(name, "convert") != NULL;
-    int code = converts && !pair->convert ? (int)cuModuleLoadData(&pair->convert, tow__convert_ptx) : 0;
+    int code =
+        converts && !pair->convert
+            ? (int)cuModuleLoadData(&pair->convert, tow__module_ptx(TOW__MODULE_CONVERT, OLDEST_CAPABILITY))
+            : 0;
     return code != 0 ? code : (int)cuModuleGetFunction(function, converts ? pair->convert : pair->copy, name);
 }
 

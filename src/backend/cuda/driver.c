@@ -128,9 +128,7 @@ static tow__code load_module(const tow__device *device, tow__module which, void 
                              size_t log_capacity) {
     CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     void *values[] = {log, (void *)(log_capacity - 1)};
-    const char *ptx = which == TOW__MODULE_COPY  ? tow__kernel_ptx
-                      : device->capability >= 90 ? tow__convert_90_ptx
-                                                 : tow__convert_ptx;
+    const char *ptx = tow__module_ptx(which, device->capability);
     return tow__cuda.cuModuleLoadDataEx((CUmodule *)out_module, ptx, 2, options, values);
 }
 

@@ -44,7 +44,6 @@ static void plan_rows(const tow__tile_problem *problem, const tow__tile_box *box
     plan->cut_loaded = tow__tile_loaded(box, geometry, geometry->cut);
     plan->has_edges = geometry->dst_alignment < problem->sector;
     plan->prefetch_edges = plan->has_edges && !plan->skew;
-    plan->whole_lines = 1;
 }
 
 static void plan_source_bounds(const tow__tile_problem *problem, const tow__tile_box *box,
