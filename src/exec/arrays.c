@@ -3,8 +3,10 @@
 static tow_status find_site(tow__range range, tow_access access, const char *name,
                             const tow__setting *setting, tow__array *out_array) {
     const tow_buffer *buffer = range.buffer;
-    *out_array = (tow__array){
-        .memory = buffer->memory, .site.runtime = buffer->runtime, .is_file = buffer->file != NULL};
+    *out_array = (tow__array){.memory = buffer->memory,
+                              .site.runtime = buffer->runtime,
+                              .low_bits = (uint8_t)buffer->address,
+                              .is_file = buffer->file != NULL};
     if (buffer->memory != TOW_MEMORY_DEVICE || buffer->runtime->backend->kind == TOW_BACKEND_CPU)
         return TOW_OK;
     TOW__TRY(tow__range_find_accessor(range, access, name, &out_array->site.device));

@@ -1,6 +1,7 @@
 #include "exec/pipeline.h"
 
 #include "host/copy.h"
+#include "host/demote.h"
 #include "memory/allocate.h"
 #include "plan/tuning.h"
 
@@ -164,8 +165,11 @@ static uint32_t host_flags(const pipeline *pipe, int stage) {
         return 0;
     bool is_last = stage == pipe->last;
     bool streams = pipe->work->bytes >= (is_last ? TOW__STREAMING_DOWN_BYTES : TOW__STREAMING_UP_BYTES);
-    bool stays_cached = !is_last && pipe->work->slot_bytes >= TOW__CACHED_SLOT_BYTES;
-    return (streams ? TOW__HOST_STREAM : 0) | (stays_cached ? TOW__HOST_CACHE_LONG_RUNS : 0);
+    bool demotes = pipe->work->bytes >= TOW__DEMOTING_BYTES && tow__host_can_demote();
+    bool stays_cached = !is_last && (demotes || pipe->work->slot_bytes >= TOW__CACHED_SLOT_BYTES);
+    uint32_t slot = is_last ? TOW__HOST_DEMOTE_SRC : TOW__HOST_DEMOTE_DST;
+    return (streams ? TOW__HOST_STREAM : 0) | (stays_cached ? TOW__HOST_CACHE_LONG_RUNS : 0) |
+           (demotes ? slot : 0);
 }
 
 static tow_status move_chunk(const pipeline *pipe, int stage, int64_t chunk) {

@@ -27,10 +27,13 @@ static void copy_simple(const tow__layout *layout, uint32_t threads, bool stream
     tow__host_plan_share(&plan, layout->dst, layout->src, threads);
 }
 
-static void copy_through_caches(const tow__layout *layout, uint32_t threads) {
+static void copy_long_runs(const tow__layout *layout, uint32_t threads, bool stream, uint32_t flags) {
+    bool is_cached = (flags & TOW__HOST_CACHE_LONG_RUNS) || !stream;
     tow__host_plan plan;
-    tow__host_plan_make(&plan, layout, false);
-    plan.method = TOW__HOST_CACHED_RUNS;
+    tow__host_plan_make(&plan, layout, !is_cached);
+    plan.method = is_cached ? TOW__HOST_CACHED_RUNS : plan.method;
+    plan.demotes_dst = is_cached && (flags & TOW__HOST_DEMOTE_DST);
+    plan.demotes_src = flags & TOW__HOST_DEMOTE_SRC;
     tow__host_plan_share(&plan, layout->dst, layout->src, threads);
 }
 
@@ -73,8 +76,8 @@ static void simplify_and_copy(tow__layout *layout, uint32_t threads, uint32_t fl
     if (!tow__layout_simplify(layout))
         return;
     bool stream = tow__host_should_stream(tow__layout_bytes(layout), flags);
-    if ((flags & TOW__HOST_CACHE_LONG_RUNS) && layout->run >= CACHED_RUN_BYTES)
-        copy_through_caches(layout, threads);
+    if ((flags & ~(uint32_t)TOW__HOST_STREAM) && layout->run >= CACHED_RUN_BYTES)
+        copy_long_runs(layout, threads, stream, flags);
     else if (fills_dense_rows(layout))
         fill_dense_rows(layout, threads, stream);
     else

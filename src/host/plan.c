@@ -5,6 +5,7 @@
 #include "host/workers.h"
 #include "layout/simplify.h"
 
+#include "host/demote.h"
 #include <string.h>
 
 enum {
@@ -15,6 +16,8 @@ enum {
     FEW_RUNS = 256,
     /* Long runs are shared out in parts of this size. */
     PART_BYTES = 4096,
+    /* So many parts are still in the core's own caches when they are demoted. */
+    DEMOTED_PARTS = 4,
     /* From here on, a copy would push most of itself out of the caches before anyone read it. */
     STREAM_BYTES = 8 << 20,
     /* A thread's share takes a few microseconds at least, which is what calling in a spinning worker costs.
@@ -30,6 +33,7 @@ void tow__host_plan_make(tow__host_plan *plan, const tow__layout *layout, bool s
     int64_t bytes = tow__layout_bytes(layout);
     plan->layout = layout;
     plan->stream = stream;
+    plan->demotes_dst = plan->demotes_src = false;
     if (layout->run >= LONG_RUN_BYTES) {
         plan->method = TOW__HOST_LONG_RUNS;
         plan->parts = (bytes + PART_BYTES - 1) / PART_BYTES;
@@ -82,6 +86,19 @@ static void move_long_runs(const tow__host_plan *plan, uint64_t dst, uint64_t sr
         for (int64_t i = 0; plan->method == TOW__HOST_CACHED_RUNS && i < block.length; i++)
             memcpy((void *)(block.dst + pattern.dst_offsets[i]),
                    (const void *)(block.src + pattern.src_offsets[i]), (size_t)pattern.run);
+        for (int64_t i = 0; (plan->demotes_dst || plan->demotes_src) && i < block.length; i++)
+            tow__host_demote(plan->demotes_dst ? block.dst + pattern.dst_offsets[i]
+                                               : block.src + pattern.src_offsets[i],
+                             (uint64_t)pattern.run);
+    }
+}
+
+static void move_parts(const tow__host_plan *plan, uint64_t dst, uint64_t src, int64_t first, int64_t end) {
+    int64_t step = plan->demotes_dst || plan->demotes_src ? DEMOTED_PARTS : end - first;
+    for (int64_t next; first < end; first = next) {
+        next = first + step < end ? first + step : end;
+        move_long_runs(plan, dst, src, first * PART_BYTES,
+                       next < plan->parts ? next * PART_BYTES : tow__layout_bytes(plan->layout));
     }
 }
 
@@ -91,8 +108,7 @@ void tow__host_plan_run(const tow__host_plan *plan, uint64_t dst, uint64_t src, 
     else if (plan->method == TOW__HOST_TILES)
         tow__tiling_run(&plan->tiling, dst, src, first, end);
     else
-        move_long_runs(plan, dst, src, first * PART_BYTES,
-                       end < plan->parts ? end * PART_BYTES : tow__layout_bytes(plan->layout));
+        move_parts(plan, dst, src, first, end);
 }
 
 bool tow__host_should_stream(int64_t bytes, uint32_t flags) {

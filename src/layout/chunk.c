@@ -104,14 +104,18 @@ void tow__chunking_fit(const tow__transfer *transfer, tow__packing packing, int6
     const tow__indexed_layout *layout = &transfer->layout;
     int count = dimension_count(layout);
     int64_t run = layout->inner.run, src_run = tow__transfer_src_run(transfer);
+    int64_t widest = run > src_run ? run : src_run,
+            ratio = packing.is_narrow ? widest / least(run, src_run) : 1;
+    budget *= ratio;
     out_chunking->packing = packing;
-    out_chunking->slot_bytes = out_chunking->step[0] = least(run > src_run ? run : src_run, budget);
+    out_chunking->slot_bytes = out_chunking->step[0] = least(widest, budget);
     for (int i = 1; i < count; i++)
         out_chunking->step[i] = takes_no_room(layout, i, packing) ? axis_of(layout, i).extent : 1;
     while (minor_run * minor_run > budget)
         minor_run /= 2;
     grow(layout, !packing.like_dst, minor_run, budget, out_chunking);
     grow(layout, packing.like_dst, budget, budget, out_chunking);
+    out_chunking->slot_bytes /= ratio;
     round_slot(out_chunking);
     out_chunking->count = 1;
     for (int i = 0; i < count; i++)

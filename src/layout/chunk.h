@@ -18,6 +18,7 @@ enum {
 typedef struct tow__packing {
     bool like_dst;
     bool collapsed; /* an axis that the source broadcasts takes no room */
+    bool is_narrow; /* a converted item has the smaller of its two sizes, in every slot of the route */
 } tow__packing;
 
 typedef struct tow__box {
@@ -35,7 +36,7 @@ typedef struct tow__chunking {
 /* Chooses boxes of at most `budget` bytes, a multiple of TOW__SLOT_ALIGNMENT. They have runs of about
  * `minor_run` bytes on the side that `packing` does not follow, and the longest that fit on the side that it
  * does. A run is cut only at multiples of TOW__SLOT_ALIGNMENT. A converted item counts with the larger of its
- * two sizes. */
+ * two sizes, unless the packing is narrow. */
 void tow__chunking_fit(const tow__transfer *transfer, tow__packing packing, int64_t minor_run, int64_t budget,
                        tow__chunking *out_chunking);
 

@@ -48,6 +48,7 @@ tow_status tow__facts_derive(const tow__array *dst, const tow__array *src, const
         .is_confined = setting->is_confined,
         .lacks_pinned = setting->lacks_pinned,
         .lacks_device_memory = setting->lacks_device_memory,
+        .shift = (uint8_t)(dst->low_bits - src->low_bits),
         .staging_limit = limit > INT64_MAX ? INT64_MAX : (int64_t)limit,
     };
     if (out_facts->dst.memory == TOW_MEMORY_PAGEABLE || out_facts->src.memory == TOW_MEMORY_PAGEABLE)

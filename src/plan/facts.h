@@ -20,6 +20,7 @@ typedef struct tow__array {
     tow__site site; /* the device is null if the CPU may touch the memory; the runtime is the buffer's */
     /* Those of the copy's devices that may make the access which the copy needs. The rest are null. */
     const tow__device *reached_by[TOW__MAX_WORKERS];
+    uint8_t low_bits;  /* of its address */
     bool overlaps_dst; /* for indices and coefficients: the copy may overwrite them */
     bool is_file;      /* it is planned as pageable memory, which only the calling thread's stage touches */
 } tow__array;
@@ -66,6 +67,7 @@ typedef struct tow__facts {
     bool host_has_indices; /* all of them, if there are any */
     bool lacks_pinned;
     bool lacks_device_memory;
+    uint8_t shift; /* the low bits of the distance from the source's array to the destination's */
     int64_t staging_limit;
 } tow__facts;
 

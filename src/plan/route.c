@@ -35,6 +35,10 @@ static bool suits_driver(const tow__indexed_layout *layout, const tow__device *d
     return bytes >= TOW__DRIVER_CALL_BYTES || bytes == tow__layout_bytes(&layout->inner);
 }
 
+static bool is_shifted(const tow__facts *facts, const tow__layout *layout) {
+    return layout->run >= TOW__SHIFTED_KERNEL_BYTES && (facts->shift + layout->dst - layout->src) % 4 != 0;
+}
+
 static bool broadcasts(const tow__layout *layout) {
     for (int i = 0; i < layout->rank; i++)
         if (layout->axes[i].src_stride == 0)
@@ -162,7 +166,10 @@ static tow_status through_host(const tow__facts *facts, const tow__transfer *tra
     /* Two ends in host memory come here only if the stream's device has no kernels. */
     if (facts->capturing && (bare_dst || bare_src || (!is_device(&facts->dst) && !is_device(&facts->src))))
         return tow__fail(TOW_ERROR_CAPTURE, "this copy cannot be captured on a device with no kernels");
-    tow__packing packing = {bare_dst || (!bare_src && is_device(&facts->src)), !bare_dst};
+    tow__packing packing = {bare_dst || (!bare_src && is_device(&facts->src)), !bare_dst, false};
+    bool widens = transfer->layout.inner.run > tow__transfer_src_run(transfer);
+    packing.is_narrow =
+        transfer->converts && !bare_dst && !bare_src && converts_at_dst(facts, transfer) == widens;
     int64_t minor_run = bare_dst || bare_src ? TOW__DRIVER_ROW_BYTES : TOW__CHUNK_MINOR_RUN_BYTES;
     tow__location host = {facts->lacks_pinned ? TOW_MEMORY_PAGEABLE : TOW_MEMORY_PINNED,
                           is_device(&facts->dst) ? facts->dst.site : facts->src.site};
@@ -321,6 +328,7 @@ tow_status tow__route_choose(const tow__facts *facts, const tow__transfer *trans
     bool has_kernels = facts->worker.device->has_kernels;
     /* Not every driver can capture its copy between devices. Within one, it may take every multiprocessor. */
     bool needs_kernel = has_kernels && (peers ? facts->capturing : devices == 2 && facts->is_confined);
+    needs_kernel |= has_kernels && devices == 2 && !peers && is_shifted(facts, &transfer->layout.inner);
     if (!transfer->converts && is_dense(&transfer->layout) && !needs_kernel)
         return direct(facts, TOW_ROUTE_DRIVER, facts->worker, "both sides are dense", out_route);
     if (!has_kernels)

@@ -45,6 +45,13 @@ static const int64_t TOW__STREAMING_DOWN_BYTES = 8 << 20;
  * Rapids). */
 static const int64_t TOW__CACHED_SLOT_BYTES = 12 << 20;
 
+/* From this size on, a processor that can demote cache lines does so with each slot. */
+static const int64_t TOW__DEMOTING_BYTES = 2 << 20;
+
+/* The driver copies at 0.64 of its rate if the two ends differ in their place within a word (H200). From this
+ * size on a kernel does it. */
+static const int64_t TOW__SHIFTED_KERNEL_BYTES = 1 << 20;
+
 /* In a batch, copies up to this size share their staging, or their host threads. */
 static const int64_t TOW__BATCH_SHARED_BYTES = 256 << 10;
 

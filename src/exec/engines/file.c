@@ -5,6 +5,7 @@
 #include "base/interrupt.h"
 #include "exec/engines/engine.h"
 #include "exec/engines/file_runs.h"
+#include "host/copy.h"
 #include "host/workers.h"
 #include "plan/tuning.h"
 
@@ -46,13 +47,15 @@ static tow_status take_slot(file_thread *own, tow__file_room room, tow__slot *ou
 static tow_status move_box(const file_work *work, file_thread *own) {
     const tow__indexed_layout *layout = &own->part.layout;
     if (goes_straight(work, own))
-        return tow__file_move_runs(work->dst ? work->dst : work->src, work->dst, layout, &own->workspace);
+        return tow__file_move_runs(work->dst ? work->dst : work->src, work->dst,
+                                   work->host_flags & (TOW__HOST_DEMOTE_DST | TOW__HOST_DEMOTE_SRC), layout,
+                                   &own->workspace);
     tow__slot read, written;
     if (work->src) {
         TOW__TRY(take_slot(own, TOW__ROOM_READ, &read));
         tow__box_transfer(work->transfer, &own->box,
                           (tow__box_move){.dst = &read, .phase = TOW__BEFORE_CONVERSION}, &own->part);
-        TOW__TRY(tow__file_move_runs(work->src, false, layout, &own->workspace));
+        TOW__TRY(tow__file_move_runs(work->src, false, false, layout, &own->workspace));
     }
     if (work->dst)
         TOW__TRY(take_slot(own, TOW__ROOM_WRITTEN, &written));
@@ -64,7 +67,7 @@ static tow_status move_box(const file_work *work, file_thread *own) {
         return TOW_OK;
     tow__box_transfer(work->transfer, &own->box,
                       (tow__box_move){NULL, &written, work->guards, TOW__AFTER_CONVERSION}, &own->part);
-    return tow__file_move_runs(work->dst, true, layout, &own->workspace);
+    return tow__file_move_runs(work->dst, true, false, layout, &own->workspace);
 }
 
 static tow_status move_boxes(file_work *work, file_thread *own) {

@@ -6,6 +6,7 @@
 #include "host/lookup.h"
 #include "plan/tuning.h"
 
+#include "host/demote.h"
 #include <stdlib.h>
 
 tow_status tow__file_workspace_take(tow__file_workspace *workspace, tow__file_room room, void **out_memory) {
@@ -23,6 +24,7 @@ void tow__file_workspace_free(tow__file_workspace *workspace) {
 typedef struct file_walk {
     tow__file *file;
     bool writes;
+    bool demotes;
     const tow__indexed_layout *layout;
     tow__file_workspace *workspace;
     /* The innermost axes that are read as one span, gaps and all. The outermost of them may take several. */
@@ -72,11 +74,18 @@ static tow_status read_spans(const file_walk *walk, uint64_t dst, uint64_t src) 
     return TOW_OK;
 }
 
+static tow_status move_run(const file_walk *walk, uint64_t dst, uint64_t src, uint64_t bytes) {
+    TOW__TRY(walk->writes ? tow__file_write(walk->file, dst, (const void *)src, bytes)
+                          : read_bytes(walk, src, (void *)dst, bytes));
+    if (walk->demotes)
+        tow__host_demote(walk->writes ? src : dst, bytes);
+    return TOW_OK;
+}
+
 static tow_status walk_plain(const file_walk *walk, int32_t rank, uint64_t dst, uint64_t src) {
     const tow__layout *inner = &walk->layout->inner;
     if (rank == 0)
-        return walk->writes ? tow__file_write(walk->file, dst, (const void *)src, (uint64_t)inner->run)
-                            : read_bytes(walk, src, (void *)dst, (uint64_t)inner->run);
+        return move_run(walk, dst, src, (uint64_t)inner->run);
     if (rank == walk->span_rank)
         return read_spans(walk, dst, src);
     const tow__axis *axis = &inner->axes[rank - 1];
@@ -91,9 +100,9 @@ static tow_status walk_position(const void *context, uint64_t dst, uint64_t src)
     return walk_plain(walk, walk->layout->inner.rank, dst, src);
 }
 
-tow_status tow__file_move_runs(tow__file *file, bool writes, const tow__indexed_layout *layout,
+tow_status tow__file_move_runs(tow__file *file, bool writes, bool demotes, const tow__indexed_layout *layout,
                                tow__file_workspace *workspace) {
-    file_walk walk = {file, writes, layout, workspace, 0, 0};
+    file_walk walk = {file, writes, demotes, layout, workspace, 0, 0};
     if (!writes && layout->inner.run < TOW__FILE_LONG_RUN_BYTES)
         find_span(&walk);
     return tow__lookup_each(layout, &workspace->fault, walk_position, &walk);

@@ -101,6 +101,7 @@ tow_status tow__host_engine_combine(const tow__step *step, const tow__combinatio
 /* The layouts, each cut off after its last axis, and where each task's share of them starts. */
 typedef struct host_list {
     uint32_t threads;
+    uint32_t flags;
     int64_t task_count;
     size_t *starts;
     unsigned char *layouts;
@@ -116,7 +117,7 @@ static void run_task(void *context, int64_t task) {
     for (size_t at = work->starts[task]; at < work->starts[task + 1]; at += stored_bytes(layout.rank)) {
         memcpy(&layout, work->layouts + at, stored_bytes(0));
         memcpy(&layout, work->layouts + at, stored_bytes(layout.rank));
-        tow__host_copy(&layout, 1, 0);
+        tow__host_copy(&layout, 1, work->flags);
     }
 }
 
@@ -137,7 +138,7 @@ static host_list *store(const tow__layout_list *list, uint32_t threads) {
     host_list *work = tow__heap_allocate(1, total);
     if (!work)
         return NULL;
-    *work = (host_list){threads, 0, (size_t *)(work + 1), (unsigned char *)work + head};
+    *work = (host_list){threads, 0, 0, (size_t *)(work + 1), (unsigned char *)work + head};
     size_t at = 0;
     int64_t bytes = TASK_BYTES;
     for (size_t i = 0; i < list->count; i++) {
@@ -158,6 +159,7 @@ tow_status tow__host_engine_move_list(const tow__step *step, const tow__layout_l
     host_list *work = store(list, step->call->runtime->host_threads);
     if (!work)
         return TOW_ERROR_OUT_OF_MEMORY;
+    work->flags = step->host_flags & (TOW__HOST_DEMOTE_DST | TOW__HOST_DEMOTE_SRC);
     if (step->queue)
         return queue_work(step, run_and_free, work);
     run_and_free(work);
