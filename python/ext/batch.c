@@ -1,7 +1,6 @@
 #include "batch.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     DST_INDEX,
@@ -64,14 +63,20 @@ static bool read_pair(tpy_job *job, PyObject *given, bool has_indices) {
 }
 
 /* A source of another shape than its row does not broadcast. */
-static bool read_row(tpy_job *job, PyObject *rows, Py_ssize_t place, PyObject *source) {
+static bool read_row(tpy_batch *batch, PyObject *rows, Py_ssize_t place, PyObject *source) {
+    tpy_job *job = &batch->job;
     tpy_operand *dst = add_operands(job), *src = dst + 1;
     if (!tpy_operand_read(rows, "out", job->stream, dst) ||
         !tpy_check(tow_view_select(&dst->view, 0, place)) ||
         !tpy_operand_read(source, "src", job->stream, src))
         return false;
-    if (dst->view.rank != src->view.rank ||
-        memcmp(dst->view.shape, src->view.shape, (size_t)dst->view.rank * sizeof(int64_t)) != 0)
+    bool fits = dst->view.rank == src->view.rank;
+    for (int32_t axis = 0; fits && axis < dst->view.rank; axis++) {
+        int64_t room = dst->view.shape[axis], extent = src->view.shape[axis];
+        fits = batch->is_ragged ? extent <= room : extent == room;
+        dst->view.shape[axis] = extent;
+    }
+    if (!fits)
         return tpy_fail(PyExc_ValueError, "src has another shape than its row");
     return tpy_check_writable(dst, "out");
 }
@@ -99,7 +104,7 @@ bool tpy_batch_read(tpy_batch *batch, PyObject *pairs, PyObject *rows, PyObject 
         return PyErr_NoMemory();
     for (Py_ssize_t i = 0; i < count; i++) {
         PyObject *item = PyTuple_GetItem(pairs, i);
-        if (!(rows ? read_row(job, rows, i, item) : read_pair(job, item, has_indices)))
+        if (!(rows ? read_row(batch, rows, i, item) : read_pair(job, item, has_indices)))
             return blame(i);
         batch->pairs[i] = (tow_copy_pair){&job->operands[2 * i].view, &job->operands[2 * i + 1].view};
     }

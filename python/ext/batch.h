@@ -18,6 +18,7 @@ typedef struct tpy_batch {
     tpy_picks dst_picks;
     tpy_picks src_picks;
     int64_t skip_index;
+    bool is_ragged; /* a source may fill only a corner of its row */
 } tpy_batch;
 
 /* `pairs` is a tuple of (dst, src). If `rows` is not null, it is instead a tuple of sources, one for each row

@@ -47,7 +47,7 @@ bool tpy_read_integers(PyObject *tuple, const char *what, int64_t *values, int32
 
 /* The parameters of a METH_FASTCALL | METH_KEYWORDS function. */
 enum {
-    TPY_MAX_PARAMETERS = 13
+    TPY_MAX_PARAMETERS = 14
 };
 typedef struct tpy_signature {
     const char *function;

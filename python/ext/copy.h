@@ -7,8 +7,12 @@
 PyObject *tpy_copy(PyObject *module, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords);
 PyObject *tpy_fill(PyObject *module, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords);
 PyObject *tpy_explain(PyObject *module, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords);
-/* Copies each source to its row of an Array. */
+
+/* Copies each source to its row of an Array or, if they are ragged, to a corner of that row. */
 PyObject *tpy_copy_rows(PyObject *module, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords);
+
+/* Takes an Array, the shape of each row's corner, an item and a stream, and sets the rest to that item. */
+PyObject *tpy_fill_margins(PyObject *module, PyObject *arguments);
 
 PyObject *tpy_copy_many(PyObject *module, PyObject *const *arguments, Py_ssize_t count, PyObject *keywords);
 

@@ -15,8 +15,8 @@ static tow_status run_batch(const tpy_job *job, tow_stream *stream, const tow_co
     return tow_copy_many(batch->pairs, batch->count, stream, options);
 }
 
-static PyObject *read_and_run(PyObject *rows, PyObject *const *values) {
-    tpy_batch batch = {.job = {.run = run_batch, .context = &batch}};
+static PyObject *read_and_run(PyObject *rows, bool is_ragged, PyObject *const *values) {
+    tpy_batch batch = {.job = {.run = run_batch, .context = &batch}, .is_ragged = is_ragged};
     tpy_stream *stream;
     if (!tpy_read_flag(values[NON_BLOCKING], &batch.job.non_blocking) ||
         !tpy_stream_read(values[STREAM], &stream))
@@ -37,16 +37,17 @@ PyObject *tpy_copy_many(PyObject *Py_UNUSED(module), PyObject *const *arguments,
     static const tpy_signature signature = {
         "copy_many", 1, 1, {"pairs", "stream", "non_blocking", TPY_BATCH_PARAMETERS}};
     PyObject *values[TPY_MAX_PARAMETERS];
-    return tpy_read_arguments(&signature, arguments, count, keywords, values) ? read_and_run(NULL, values)
-                                                                              : NULL;
+    return tpy_read_arguments(&signature, arguments, count, keywords, values)
+               ? read_and_run(NULL, false, values)
+               : NULL;
 }
 
 PyObject *tpy_copy_rows(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count,
                         PyObject *keywords) {
     static const tpy_signature signature = {
-        "copy_rows", 2, 2, {"rows", "sources", "stream", "non_blocking", TPY_BATCH_PARAMETERS}};
+        "copy_rows", 3, 3, {"rows", "ragged", "sources", "stream", "non_blocking", TPY_BATCH_PARAMETERS}};
     PyObject *values[TPY_MAX_PARAMETERS];
     return tpy_read_arguments(&signature, arguments, count, keywords, values)
-               ? read_and_run(values[0], values + 1)
+               ? read_and_run(values[0], values[1] == Py_True, values + 2)
                : NULL;
 }

@@ -41,7 +41,8 @@ bool tpy_handoff_gather(tpy_handoff *handoff, const tpy_operand *operands, size_
         return false;
     for (size_t i = 0; i < count; i++) {
         const tpy_memory *memory = operands[i].memory;
-        if (memory->info.memory == TOW_MEMORY_PAGEABLE)
+        /* A batch mostly has one memory for its destinations, and one for its sources. */
+        if (memory->info.memory == TOW_MEMORY_PAGEABLE || (i >= 2 && memory == operands[i - 2].memory))
             continue;
         handoff->shares_pinned |= atomic_load_explicit(&memory->host_loans, memory_order_relaxed) > 0;
         if (memory->framework && !gather_foreign(handoff, memory))

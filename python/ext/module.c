@@ -75,6 +75,7 @@ static PyMethodDef functions[] = {
     {"allocate", tpy_array_allocate, METH_VARARGS, NULL},
     {"copy_to_new", tpy_copy_to_new, METH_VARARGS, NULL},
     {"copy_rows", TPY_METHOD(tpy_copy_rows), METH_FASTCALL | METH_KEYWORDS, NULL},
+    {"fill_margins", tpy_fill_margins, METH_VARARGS, NULL},
     {"bytes_of", tpy_array_bytes, METH_O, NULL},
     {"take_block", take_block, METH_VARARGS, NULL},
     {"give_back_block", give_back_block, METH_O, NULL},

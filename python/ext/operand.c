@@ -10,8 +10,10 @@
 bool tpy_operand_read(PyObject *object, const char *name, tow_stream *stream, tpy_operand *out) {
     if (Py_TYPE(object) != tpy_array_type)
         return tpy_foreign_read(object, name, stream, out);
-    *out = ((tpy_array *)object)->operand;
-    tpy_memory_retain(out->memory);
+    const tpy_operand *own = &((tpy_array *)object)->operand;
+    out->memory = tpy_memory_retain(own->memory);
+    out->dtype = own->dtype;
+    tpy_view_assign(&out->view, &own->view);
     return true;
 }
 

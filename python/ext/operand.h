@@ -67,6 +67,9 @@ void tpy_operands_release(tpy_operand *operands, size_t count);
  * false, and raises nothing, if they overflow. */
 bool tpy_view_span(const tow_view *view, int64_t *out_lowest, int64_t *out_end);
 
+/* Copies the axes in use only, since a view has room for far more than most have. */
+void tpy_view_assign(tow_view *to, const tow_view *from);
+
 /* `order` is 'C' or 'F'. */
 bool tpy_view_is_dense(const tow_view *view, char order);
 int64_t tpy_view_items(const tow_view *view);

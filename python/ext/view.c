@@ -1,6 +1,9 @@
 /* Facts about views. */
 #include "operand.h"
 
+#include <stddef.h>
+#include <string.h>
+
 int64_t tpy_view_items(const tow_view *view) {
     uint64_t items = 1; /* may wrap around on the way to an extent of 0 */
     for (int32_t axis = 0; axis < view->rank; axis++)
@@ -34,4 +37,12 @@ bool tpy_view_is_dense(const tow_view *view, char order) {
         expected *= view->shape[axis];
     }
     return true;
+}
+
+void tpy_view_assign(tow_view *to, const tow_view *from) {
+    memcpy(to, from, offsetof(tow_view, shape));
+    for (int32_t axis = 0; axis < from->rank; axis++) {
+        to->shape[axis] = from->shape[axis];
+        to->strides[axis] = from->strides[axis];
+    }
 }

@@ -1,6 +1,7 @@
 """Building a batch from several arrays."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import operator
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from towpath import _core
@@ -11,11 +12,10 @@ from towpath._errors import blamed_pair
 Shape = tuple[int, ...]
 
 
-def _margins(row: Array, shape: Shape) -> Iterator[Array]:
-    """The parts of a row that lie outside its corner of this shape. No two overlap."""
-    for axis, extent in enumerate(shape):
-        if extent < row.shape[axis]:
-            yield row[(*map(slice, shape[:axis]), slice(extent, None))]
+def _shape_of(array: object) -> Shape:
+    """An array's own attribute is several times as quick as reading it through its protocol."""
+    shape = getattr(array, "shape", None)
+    return shape if isinstance(shape, tuple) else _core.describe(array)[0]
 
 
 def _row_shape(shapes: Sequence[Shape], count: int, out: Array | None, may_pad: bool) -> Shape:
@@ -25,29 +25,13 @@ def _row_shape(shapes: Sequence[Shape], count: int, out: Array | None, may_pad: 
     if out is not None and (out.ndim != len(shapes[0]) + 1 or len(out) != count):
         raise ValueError(f"out has shape {out.shape}, but there are {count} arrays of {len(shapes[0])} axes")
     row = out.shape[1:] if out is not None else tuple(map(max, zip(*shapes, strict=True))) if may_pad else shapes[0]
+    if may_pad and out is None:
+        return row
     for place, shape in enumerate(shapes):
-        if shape != row and not (may_pad and all(a <= b for a, b in zip(shape, row, strict=True))):
+        if shape != row and not (may_pad and all(map(operator.le, shape, row))):
             advice = "" if may_pad else "; pass `pad` for arrays of different shapes"
-            raise ValueError(f"arrays[{place}] has shape {shape}, but each row of the batch has {row}{advice}")
+            raise ValueError(f"arrays[{place}] has shape {tuple(shape)}, but each row of the batch has {row}{advice}")
     return row
-
-
-def _stack_ragged(
-    batch: Array, sources: list[object], shapes: list[Shape], pad: object, options: dict[str, Any]
-) -> None:
-    row, stream = batch.shape[1:], options["stream"]
-    pairs: list[tuple[Array, object]] = []
-    margins: list[Array] = []
-    for whole, source, shape in zip(batch, sources, shapes, strict=True):
-        pairs.append((whole if shape == row else whole[tuple(map(slice, shape))], source))
-        if shape != row:
-            margins += _margins(whole, shape)
-    item = empty((), batch.dtype, batch.device, stream=stream) if margins else None
-    if item is not None:
-        _core.fill(item, pad, stream=stream)
-    _core.copy_many(pairs, **options)
-    if margins:
-        _core.copy_many([(margin, item) for margin in margins], stream=stream)
 
 
 def stack(
@@ -76,8 +60,8 @@ def stack(
     given = None if out is None else _core.asarray(out)
     first, own_dtype = _core.describe(sources[0])
     # Equal shapes are checked as the arrays are read, which saves reading each twice.
-    shapes = [first] * len(sources) if pad is None else [_core.describe(source)[0] for source in sources]
-    row = _row_shape(shapes if pad is not None else shapes[:1], len(sources), given, pad is not None)
+    shapes = (first,) if pad is None else tuple(map(_shape_of, sources))
+    row = _row_shape(shapes, len(sources), given, pad is not None)
     wanted = own_dtype if dtype is None else dtype
     batch = empty((len(sources), *row), wanted, device, stream=stream) if given is None else given
     options: dict[str, Any] = {
@@ -87,15 +71,17 @@ def stack(
         "bias": bias,
         "saturate": saturate,
     }
+    item = empty((), batch.dtype, batch.device, stream=stream) if shapes.count(row) < len(shapes) else None
+    if item is not None:
+        _core.fill(item, pad, stream=stream)
     try:
-        if pad is None:
-            _core.copy_rows(batch, sources, **options)
-        else:
-            _stack_ragged(batch, sources, shapes, pad, options)
+        _core.copy_rows(batch, pad is not None, sources, **options)
     except (TypeError, ValueError) as error:
         if blamed := blamed_pair(error):
             error.args = (f"arrays[{blamed[0]}]: {blamed[1]}",)
             if isinstance(error, ValueError) and pad is None:
                 _row_shape([_core.describe(each)[0] for each in sources[: blamed[0] + 1]], len(sources), given, False)
         raise
+    if item is not None:
+        _core.fill_margins(batch, shapes, item, stream)
     return batch if out is None else out
