@@ -205,7 +205,8 @@ static guard guard_around(check_span span) {
                    .end = (span_end(&span) + page_bytes - 1) / page_bytes * page_bytes};
 }
 
-void guard_add(operation *op) {
+uint64_t guard_add(operation *op) {
+    uint64_t guarded_reads = 0;
     for (size_t i = 0; i < op->spans.count; i++) {
         const check_span *span = &op->spans.items[i];
         const memory_block *block = memory_live_at(span->address);
@@ -222,9 +223,12 @@ void guard_add(operation *op) {
             added.start >= added.end || guards.count == MOST_GUARDS || callback_is_unseen_before(op);
         if (clips_start || clips_end || is_left_out)
             log_gap(CHECK_GAP_PINNED);
+        else if (!mode_writes(span->mode) && memory_is_pinned(block->memory.kind))
+            guarded_reads += span->width * span->rows;
         if (!is_left_out)
             start_guard(added, op);
     }
+    return guarded_reads;
 }
 
 /* Returns false if the kernel has the block guarded already. A lane's later kernel stands for its earlier

@@ -14,8 +14,9 @@ enum {
 /* Adds to what is guarded, which at first is nothing. */
 void guard_enable(unsigned kinds);
 
-/* Guards the host-visible spans of a copy or fill that has just been issued. */
-void guard_add(operation *op);
+/* Guards the host-visible spans of a copy or fill that has just been issued. Returns how many bytes of its
+ * pinned sources are guarded whole. */
+uint64_t guard_add(operation *op);
 
 /* A kernel's bytes are not known at its issue. This guards each managed block that its arguments lead to, and
  * the host's accesses there are judged once the kernel's are known. */

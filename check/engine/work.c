@@ -13,6 +13,7 @@
 #include "check/engine/stack.h"
 #include "check/engine/window.h"
 
+#include "check/engine/snapshot.h"
 #include <stdlib.h>
 
 enum {
@@ -68,6 +69,15 @@ static bool is_complete_on_return(const operation *op, const copy_ends *ends) {
     return op->kind == CHECK_COPY && is_within_host && !(op->flags & CHECK_IN_GRAPH);
 }
 
+/* Comparing a sample of a large source adds nothing to a guard on all of it. */
+static void watch_host_memory(operation *op, const copy_ends *ends) {
+    uint64_t bytes = 0, guarded = guard_add(op);
+    for (size_t i = 0; i < ends->host_sources.count; i++)
+        bytes += ends->host_sources.items[i].width * ends->host_sources.items[i].rows;
+    if (bytes <= SNAPSHOT_WHOLE_BYTES || guarded < bytes)
+        pinned_watch(op, ends->host_sources.items, ends->host_sources.count);
+}
+
 static void issue_transfer(operation *op) {
     copy_ends ends = sort_out_ends(op);
     queue_push(op);
@@ -79,8 +89,7 @@ static void issue_transfer(operation *op) {
         order_learn(earlier);
         clock_release(earlier);
     } else {
-        pinned_watch(op, ends.host_sources.items, ends.host_sources.count);
-        guard_add(op);
+        watch_host_memory(op, &ends);
         if ((ends.destination & IN_PAGEABLE) && !(op->flags & CHECK_IN_GRAPH))
             order_presume(op->clock);
     }
