@@ -1,28 +1,38 @@
-/* fit_tile_cost [LAYOUTS [MIB]]: fits the constants of src/layout/launch/tile_cost.c to device 0.
+/* Fits the constants of src/layout/launch/tile_cost.c to one or more GPUs.
  *
- * It times every candidate box of some random layouts, and fits the constants by least squares on the
- * logarithm of the time. Every other layout is held out. On those it shows what share of a dense copy's rate
- * the boxes reach that the old and the new constants choose. */
+ *     fit_tile_cost time [LAYOUTS [MIB]] > FILE    times each box of some random layouts on device 0
+ *     fit_tile_cost fit FILE...                    fits the constants to those timings, with no GPU
+ *
+ * The constants are fitted so that the box with the least estimate is fast. Every fourth layout is held out.
+ * On those it shows what share of a dense copy's rate the boxes reach that the old and the new constants
+ * choose. */
 #include "layout/launch/tile.h"
 #include "layout/simplify.h"
 #include "memory/buffer.h"
 #include "support/check.h"
 #include "support/random.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 enum {
     MOST_BOXES = 48,
-    LAUNCHES = 4,
+    LAUNCHES = 2,
+    MOST_SAMPLES = 8000,
+    HELD_OUT_EVERY = 4,
     MOST_RANK = 5,
     ROUNDS = 60
 };
 
+static int64_t layout_bytes;
+
 typedef struct sample {
     tow__tile_problem problem;
+    int64_t bytes;
     int count;
     tow__tile_box boxes[MOST_BOXES];
     tow__tile_geometry geometries[MOST_BOXES];
@@ -33,8 +43,6 @@ typedef struct bench {
     tow_stream *stream;
     tow_buffer *dst;
     tow_buffer *src;
-    int64_t bytes;
-    double dense_rate;
 } bench;
 
 static double finish(const bench *on) {
@@ -53,19 +61,18 @@ static double time_copy(const bench *on, tow__kernel kernel, uint32_t blocks, co
         for (int i = 0; i < LAUNCHES; i++)
             CHECK_OK(plan ? tow__queue_launch(queue, kernel, blocks, TOW__TILE_THREADS, plan, sizeof *plan)
                           : tow__queue_copy(queue, (void *)on->dst->address, (void *)on->src->address,
-                                            (uint64_t)on->bytes));
+                                            (uint64_t)layout_bytes));
         best = fmin(best, (finish(on) - start) / LAUNCHES);
     }
     return best;
 }
 
 /* A permutation, of which either side may be a crop. Its extents are spread evenly on a logarithmic scale. */
-static bool draw_layout(const bench *on, test_random *random, tow__layout *layout) {
+static bool draw_layout(test_random *random, tow__layout *layout) {
     int rank = layout->rank = (int)random_between(random, 2, MOST_RANK), order[MOST_RANK] = {0};
     layout->run = INT64_C(1) << random_between(random, 0, 4);
-    layout->dst = on->dst->address;
-    layout->src = on->src->address;
-    double items = (double)on->bytes / (double)layout->run;
+    layout->dst = layout->src = 0;
+    double items = (double)layout_bytes / (double)layout->run;
     for (int i = 0; i < rank; i++) {
         int64_t extent =
             (int64_t)(i == rank - 1 ? items
@@ -86,20 +93,29 @@ static bool draw_layout(const bench *on, test_random *random, tow__layout *layou
             *(side ? &axis->src_stride : &axis->dst_stride) = stride;
             stride *= axis->extent + (i == 0 ? margin : 0);
         }
-        if (stride > 2 * on->bytes)
+        if (stride > 2 * layout_bytes)
             return false;
     }
     return tow__layout_simplify(layout) && layout->rank > 0;
 }
 
-static bool measure(const bench *on, test_random *random, sample *out) {
+static bool is_listed(const sample *layout, const tow__tile_box *box) {
+    for (int i = 0; i < layout->count; i++)
+        if (memcmp(layout->boxes[i].steps, box->steps, sizeof box->steps) == 0 &&
+            layout->boxes[i].skew == box->skew && layout->boxes[i].order == box->order)
+            return true;
+    return false;
+}
+
+/* The layouts and their boxes follow from the seed alone, so a file need hold only the times. */
+static bool draw_sample(test_random *random, sample *out) {
     tow__layout layout;
-    if (!draw_layout(on, random, &layout))
+    if (!draw_layout(random, &layout))
         return false;
     uint32_t width = tow__alignment(tow__layout_bits(&layout), 16);
-    bool by_runs = tow__tile_goes_by_runs(layout.run, width);
-    if (!tow__tile_problem_make(&layout, by_runs, &out->problem))
+    if (!tow__tile_problem_make(&layout, tow__tile_goes_by_runs(layout.run, width), &out->problem))
         return false;
+    out->bytes = tow__layout_bytes(&layout);
     out->count = 0;
     for (int i = 0; i < MOST_BOXES; i++) {
         tow__tile_box *box = &out->boxes[out->count];
@@ -111,14 +127,61 @@ static bool measure(const bench *on, test_random *random, sample *out) {
             continue;
         box->order = (uint8_t)(i % TOW__TILE_ORDER_COUNT);
         tow__tile_plan plan;
-        uint32_t blocks = tow__tile_plan_make(&out->problem, box, geometry, &plan);
-        if (blocks == 0)
-            continue;
-        tow__tile_set_swizzle(&out->problem, tow__tile_choose_swizzle(&out->problem, &plan), &plan);
-        out->times[out->count++] = time_copy(on, tow__tile_kernel(width, by_runs), blocks, &plan) *
-                                   on->dense_rate / (double)tow__layout_bytes(&layout);
+        out->count += !is_listed(out, box) && tow__tile_plan_make(&out->problem, box, geometry, &plan) > 0;
     }
     return out->count > 1;
+}
+
+static void time_boxes(const bench *on, double dense_seconds, sample *layout) {
+    tow__tile_problem *problem = &layout->problem;
+    problem->dst = on->dst->address;
+    problem->src = on->src->address;
+    printf("%d", layout->count);
+    for (int i = 0; i < layout->count; i++) {
+        tow__tile_plan plan;
+        uint32_t blocks = tow__tile_plan_make(problem, &layout->boxes[i], &layout->geometries[i], &plan);
+        tow__tile_set_swizzle(problem, tow__tile_choose_swizzle(problem, &plan), &plan);
+        double seconds = time_copy(on, tow__tile_kernel(problem->width, problem->by_runs), blocks, &plan);
+        printf(" %.4f", seconds / dense_seconds * (double)layout_bytes / (double)layout->bytes);
+    }
+    printf("\n");
+}
+
+static void time_layouts(int64_t count) {
+    bench on;
+    CHECK_OK(tow_stream_create(NULL, 0, &on.stream));
+    if (!on.stream->queue.device->has_kernels)
+        test_skip_without_gpu("device 0 has no kernels");
+    CHECK_OK(tow_buffer_allocate(NULL, TOW_MEMORY_DEVICE, 0, 2 * (uint64_t)layout_bytes, NULL, &on.dst));
+    CHECK_OK(tow_buffer_allocate(NULL, TOW_MEMORY_DEVICE, 0, 2 * (uint64_t)layout_bytes, NULL, &on.src));
+    double dense_seconds = time_copy(&on, TOW__KERNEL_DIRECT, 0, NULL);
+    static sample layout;
+    printf("%" PRId64 "\n", layout_bytes);
+    for (test_random random = {1}; count > 0;)
+        if (draw_sample(&random, &layout) && count--)
+            time_boxes(&on, dense_seconds, &layout);
+    tow_buffer_free(on.dst);
+    tow_buffer_free(on.src);
+    tow_stream_free(on.stream);
+}
+
+/* Returns how many samples there are now. */
+static int read_times(const char *path, sample *samples, int count) {
+    FILE *file = fopen(path, "re");
+    char line[1024];
+    CHECK_THAT(file && fgets(line, sizeof line, file), "%s cannot be read", path);
+    layout_bytes = strtoll(line, NULL, 10);
+    CHECK_THAT(layout_bytes >= 1 << 20, "%s holds no timings", path);
+    test_random random = {1};
+    for (char *at; count < MOST_SAMPLES && (at = fgets(line, sizeof line, file)); count++) {
+        while (!draw_sample(&random, &samples[count]))
+            ;
+        CHECK_THAT(strtol(at, &at, 10) == samples[count].count, "%s was timed with other boxes", path);
+        for (int i = 0; i < samples[count].count; i++)
+            samples[count].times[i] = strtod(at, &at);
+    }
+    fclose(file);
+    return count;
 }
 
 static double estimate(const float *costs, const sample *layout, int box) {
@@ -127,22 +190,36 @@ static double estimate(const float *costs, const sample *layout, int box) {
            4;
 }
 
-static double squared_error(const float *costs, const sample *samples, int count) {
+/* The mean logarithm of the time if boxes were drawn with a strong preference for low estimates, which is
+ * smooth where the best box's is not. A small share of the squared error keeps the estimates true to scale.
+ */
+static double loss(const float *costs, const sample *samples, int count) {
+    const double sharpness = 150, error_share = 0.1;
     double sum = 0;
-    for (int i = 0; i < count; i += 2)
-        for (int box = 0; box < samples[i].count; box++)
-            sum += pow(estimate(costs, &samples[i], box) - log(samples[i].times[box]), 2);
+    for (int i = 0; i < count; i++) {
+        if (i % HELD_OUT_EVERY == 0)
+            continue;
+        double weights = 0, weighted = 0, error = 0;
+        for (int box = 0; box < samples[i].count; box++) {
+            double guess = estimate(costs, &samples[i], box), truth = log(samples[i].times[box]);
+            double weight = exp(-sharpness * guess);
+            weights += weight;
+            weighted += weight * truth;
+            error += pow(guess - truth, 2);
+        }
+        sum += weighted / weights + error_share * error / samples[i].count;
+    }
     return sum;
 }
 
 /* Scales one constant at a time while that helps, in steps that shrink. */
 static void fit(float *costs, const sample *samples, int count) {
-    double least = squared_error(costs, samples, count);
+    double least = loss(costs, samples, count);
     for (int round = 0; round < ROUNDS; round++) {
         for (int i = 0; i < TOW__COST_COUNT; i++) {
             float kept = costs[i];
             costs[i] *= powf(1 + 2.0F / (float)(round + 2), round % 2 ? 1 : -1);
-            double error = squared_error(costs, samples, count);
+            double error = loss(costs, samples, count);
             costs[i] = error < least ? costs[i] : kept;
             least = fmin(least, error);
         }
@@ -153,7 +230,7 @@ static void fit(float *costs, const sample *samples, int count) {
 static void judge(const char *name, const float *costs, const sample *samples, int count) {
     double sum = 0, worst = INFINITY;
     int held_out = 0;
-    for (const sample *layout = samples + 1; layout < samples + count; layout += 2, held_out++) {
+    for (const sample *layout = samples; layout < samples + count; layout += HELD_OUT_EVERY, held_out++) {
         int chosen = 0;
         for (int box = 1; box < layout->count; box++)
             if (costs ? estimate(costs, layout, box) < estimate(costs, layout, chosen)
@@ -166,21 +243,19 @@ static void judge(const char *name, const float *costs, const sample *samples, i
 }
 
 int main(int argc, char **argv) {
-    int count = (int)test_argument(argc, argv, 1, 400);
-    bench on = {.bytes = test_argument(argc, argv, 2, 256) << 20};
-    CHECK_THAT(count >= 2 && on.bytes > 0, "it takes 2 layouts or more, of 1 MiB or more");
-    CHECK_OK(tow_stream_create(NULL, 0, &on.stream));
-    if (!on.stream->queue.device->has_kernels)
-        test_skip_without_gpu("device 0 has no kernels");
-    CHECK_OK(tow_buffer_allocate(NULL, TOW_MEMORY_DEVICE, 0, 2 * (uint64_t)on.bytes, NULL, &on.dst));
-    CHECK_OK(tow_buffer_allocate(NULL, TOW_MEMORY_DEVICE, 0, 2 * (uint64_t)on.bytes, NULL, &on.src));
-    on.dense_rate = (double)on.bytes / time_copy(&on, TOW__KERNEL_DIRECT, 0, NULL);
-
-    test_random random = {1};
-    sample *samples = calloc((size_t)count, sizeof *samples);
-    CHECK(samples);
-    for (int i = 0; i < count;)
-        i += measure(&on, &random, &samples[i]);
+    if (argc > 1 && strcmp(argv[1], "time") == 0) {
+        layout_bytes = test_argument(argc, argv, 3, 256) << 20;
+        CHECK_THAT(layout_bytes > 0, "a layout needs 1 MiB or more");
+        time_layouts(test_argument(argc, argv, 2, 1000));
+        return 0;
+    }
+    CHECK_THAT(argc > 2 && strcmp(argv[1], "fit") == 0,
+               "usage: fit_tile_cost time [LAYOUTS [MIB]] | fit FILE...");
+    static sample samples[MOST_SAMPLES];
+    int count = 0;
+    for (int i = 2; i < argc; i++)
+        count = read_times(argv[i], samples, count);
+    CHECK_THAT(count >= 2, "there are too few layouts");
     float costs[TOW__COST_COUNT];
     memcpy(costs, tow__tile_costs(), sizeof costs);
     fit(costs, samples, count);
@@ -190,9 +265,5 @@ int main(int argc, char **argv) {
     judge("the old constants", tow__tile_costs(), samples, count);
     judge("these constants", costs, samples, count);
     judge("the best boxes", NULL, samples, count);
-    free(samples);
-    tow_buffer_free(on.dst);
-    tow_buffer_free(on.src);
-    tow_stream_free(on.stream);
     return 0;
 }

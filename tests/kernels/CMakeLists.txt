@@ -14,5 +14,6 @@ towpath_test(conversion unit cpu test_conversion)
 add_executable(fit_tile_cost ${PROJECT_SOURCE_DIR}/bench/fit_tile_cost.c)
 target_link_libraries(fit_tile_cost PRIVATE test_support)
 if(NOT TOWPATH_SANITIZE)
-    towpath_test(fit_tile_cost.sim sim cuda towpath_cli sim --devices 1 -- $<TARGET_FILE:fit_tile_cost> 2 1)
+    towpath_test(fit_tile_cost.sim sim cuda towpath_cli sim --devices 1 --
+                 sh -c "$0 time 2 1 >times.txt && $0 fit times.txt" $<TARGET_FILE:fit_tile_cost>)
 endif()
