@@ -5,12 +5,19 @@
 
 #include "exec/call.h"
 
+/* Transfers to or from files that wait to share the host's threads. All zero is empty. */
+typedef struct tow__file_backlog {
+    struct tow__file_work *first;
+    struct tow__file_work *last;
+} tow__file_backlog;
+
 /* One stage's turn to work. */
 typedef struct tow__step {
     tow__copy_call *call;
     const tow__stage *stage;
-    const tow__queue *queue; /* null for TOW__ENGINE_HOST */
-    uint32_t host_flags;     /* TOW__HOST_* */
+    const tow__queue *queue;    /* null for TOW__ENGINE_HOST */
+    uint32_t host_flags;        /* TOW__HOST_* */
+    tow__file_backlog *backlog; /* null unless the caller will run it */
 } tow__step;
 
 /* Many small layouts that do not conflict. */
@@ -50,8 +57,11 @@ tow_status tow__host_engine_move_list(const tow__step *step, const tow__layout_l
 void tow__host_engine_run(const tow__transfer *transfer, tow__index_fault *fault, uint32_t threads,
                           uint32_t flags);
 
-/* Works at once. One side or both are in a file; the other's is null. */
+/* Works at once, or adds to the step's backlog. One side or both are in a file; the other's is null. */
 tow_status tow__file_engine_move(const tow__step *step, const tow__transfer *transfer, tow__file *dst,
                                  tow__file *src);
+
+/* Runs a backlog unless `status` is an error, and empties it. */
+tow_status tow__file_engine_run(const tow__copy_call *call, tow__file_backlog *backlog, tow_status status);
 
 #endif
