@@ -8,18 +8,21 @@ from towpath import _core
 from towpath._dtypes import DType
 from towpath._errors import blamed_pair
 
-_PROTOCOLS = ("__dlpack__", "__cuda_array_interface__", "__array_interface__")
-
 Make = Callable[[tuple[int, ...], DType], object]
 Path = tuple[object, ...]
 
+_NESTED = (dict, list, tuple, Mapping)
+_PLAIN_ARRAYS = (_core.Array, memoryview, bytearray)
+
 
 def is_nested(given: object) -> bool:
-    return isinstance(given, dict | list | tuple | Mapping)
+    return isinstance(given, _NESTED)
 
 
 def _is_array(leaf: object) -> bool:
-    return isinstance(leaf, _core.Array | memoryview | bytearray) or any(hasattr(leaf, name) for name in _PROTOCOLS)
+    if isinstance(leaf, _PLAIN_ARRAYS) or hasattr(leaf, "__dlpack__"):
+        return True
+    return hasattr(leaf, "__cuda_array_interface__") or hasattr(leaf, "__array_interface__")
 
 
 def _is_plain_numbers(given: object) -> bool:

@@ -9,17 +9,23 @@ from towpath._dtypes import DType, as_dtype
 from towpath._errors import Error
 from towpath._files.loading import FilePath, load_with
 from towpath._files.ranges import Progress
-from towpath._nested import move_nested
+from towpath._nested import Make, move_nested
 
 
-def _empty(shape: tuple[int, ...], dtype: DType, device: object) -> object:
+def _maker(device: object) -> Make:
+    """Gives a function that makes empty tensors on a device."""
     import torch
 
-    item = dtype._swaps or dtype
-    if not hasattr(torch, item.name):
-        raise TypeError(f"PyTorch has no dtype {item}; pass `dtype` to convert it")
     pinned = device == "pinned"
-    return torch.empty(shape, dtype=getattr(torch, item.name), device="cpu" if pinned else device, pin_memory=pinned)
+    place = torch.device("cpu" if pinned else device)
+
+    def make(shape: tuple[int, ...], dtype: DType) -> object:
+        item = dtype._swaps or dtype
+        if (theirs := getattr(torch, item.name, None)) is None:
+            raise TypeError(f"PyTorch has no dtype {item}; pass `dtype` to convert it")
+        return torch.empty(shape, dtype=theirs, device=place, pin_memory=pinned)
+
+    return make
 
 
 def to(
@@ -41,15 +47,13 @@ def to(
 
     wanted = None if dtype is None else as_dtype(dtype)
     place = torch.device("cpu" if device == "pinned" else device)
-
-    def make(shape: tuple[int, ...], own: DType) -> object:
-        return _empty(shape, wanted or own, device)
+    make = _maker(device)
 
     # A tensor on the host could be read at once, so that copy always blocks.
     stream = torch.cuda.current_stream(place) if non_blocking and place.type == "cuda" else None
     return move_nested(
         arrays,
-        make,
+        make if wanted is None else lambda shape, _: make(shape, wanted),
         stream=stream,
         non_blocking=stream is not None,
         casting=casting,
@@ -69,7 +73,7 @@ def load(
     direct: bool = True,
 ) -> Any:
     """As towpath.load(), but it gives tensors from PyTorch's allocator, and "cuda" is PyTorch's current device."""
-    return load_with(functools.partial(_empty, device=device), path, dtype, progress, direct, casting=casting)
+    return load_with(_maker(device), path, dtype, progress, direct, casting=casting)
 
 
 @functools.cache

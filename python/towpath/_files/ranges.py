@@ -1,11 +1,12 @@
 """Arrays that lie in a range of a file, and batches of copies that show their progress."""
 
-import math
+import operator
 import os
 import stat
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -50,7 +51,7 @@ def bytes_in(file: BinaryIO, offset: int, size: int, direct: bool = True) -> Arr
 
 def array_at(data: Array, offset: int, shape: tuple[int, ...], dtype: DType) -> Array:
     """A dense array among bytes."""
-    strides = tuple(dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    strides = tuple(accumulate(reversed(shape), operator.mul, initial=dtype.itemsize))[-2::-1]
     return _core.review(data[offset:], dtype, shape, strides)
 
 
