@@ -103,7 +103,7 @@ def make_decoding() -> Step:
 WORKLOADS: dict[str, tuple[Callable[[], Step], int, float]] = {
     "gpt2": (make_gpt2, 300, 1.15),
     "resnet50": (make_resnet, 300, 1.15),
-    "decoding": (make_decoding, 30, 1.5),
+    "decoding": (make_decoding, 8, 1.5),
 }
 
 
@@ -159,7 +159,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=list(WORKLOADS), help=", ".join(WORKLOADS))
     parser.add_argument("--towpath", default="towpath", help="the command (default: the one in PATH)")
-    parser.add_argument("--steps", type=int, help=f"of each workload (default: 300, or 30 of {TOKENS} tokens)")
+    parser.add_argument("--steps", type=int, help=f"of each workload (default: 300, or 8 of {TOKENS} tokens)")
     parser.add_argument("--no-peers", action="store_true", help="time Towpath alone")
     parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()

@@ -45,8 +45,9 @@ typedef struct tow__tile_geometry {
     uint32_t period; /* units */
     uint32_t dst_row_bytes;
     uint32_t dst_rows;
-    uint32_t dst_alignment; /* of the rows' ends, up to a sector */
-    uint32_t row_axes_from; /* in by_source: the axes before it lie within a source row */
+    uint32_t dst_alignment;      /* of the rows' ends, up to a sector */
+    uint32_t dst_line_alignment; /* of the rows' starts, up to 128 */
+    uint32_t row_axes_from;      /* in by_source: the axes before it lie within a source row */
     uint32_t row_lead;
     uint32_t row_span;
     uint32_t src_rows;
@@ -96,6 +97,8 @@ int32_t tow__tile_order_grid(const tow__tile_problem *problem, const tow__tile_b
     X(UNALIGNED_SRC_ROW_ALONE)                                                \
     X(DST_ROW)                                                                \
     X(DST_ROW_ALONE)                                                          \
+    X(UNALIGNED_DST_ROW)                                                      \
+    X(UNALIGNED_DST_ROW_ALONE)                                                \
     X(EDGED_ROW_IN_MEMORY)                                                    \
     X(EDGED_ROW_IN_CACHE)                                                     \
     X(GATHERED_UNIT)                                                          \

@@ -77,6 +77,7 @@ static void measure_destination(const tow__tile_problem *problem, const tow__til
     out->dst_row_bytes = (uint32_t)row_bytes;
     out->dst_rows = (uint32_t)rows;
     out->dst_alignment = tow__alignment(bits | (uint64_t)(cut_bytes * axes[cut].extent), problem->sector);
+    out->dst_line_alignment = tow__alignment(bits, TOW__CACHE_LINE_BYTES);
     out->demand = larger(rows * larger(row_bytes, TOW__TILE_BYTES / TOW__TILE_MAX_DST_ROWS),
                          row_bytes + cut_bytes * out->halo);
 }

@@ -17,6 +17,8 @@ static const float fitted_costs[TOW__COST_COUNT] = {
     [TOW__COST_UNALIGNED_SRC_ROW_ALONE] = 77.0F,
     [TOW__COST_DST_ROW] = 4.7F,
     [TOW__COST_DST_ROW_ALONE] = 6.8F,
+    [TOW__COST_UNALIGNED_DST_ROW] = 2.0F,
+    [TOW__COST_UNALIGNED_DST_ROW_ALONE] = 60.0F,
     [TOW__COST_EDGED_ROW_IN_MEMORY] = 25.0F,
     [TOW__COST_EDGED_ROW_IN_CACHE] = 100.0F,
     [TOW__COST_GATHERED_UNIT] = 0.38F,
@@ -87,9 +89,11 @@ static float memory_time(const float *costs, const tow__tile_problem *problem, c
                     costs[TOW__COST_SRC_ROW_ALONE] * src_alone +
                     unaligned * (costs[TOW__COST_UNALIGNED_SRC_ROW] +
                                  costs[TOW__COST_UNALIGNED_SRC_ROW_ALONE] * src_alone);
-    float dst_row =
-        costs[TOW__COST_DST_ROW] +
-        costs[TOW__COST_DST_ROW_ALONE] * aloneness(done, grid, done->dst_next, costs[TOW__COST_DST_REACH]);
+    float dst_alone = aloneness(done, grid, done->dst_next, costs[TOW__COST_DST_REACH]);
+    float dst_unaligned = 1 - (float)geometry->dst_line_alignment / TOW__CACHE_LINE_BYTES;
+    float dst_row = costs[TOW__COST_DST_ROW] + costs[TOW__COST_DST_ROW_ALONE] * dst_alone +
+                    dst_unaligned * (costs[TOW__COST_UNALIGNED_DST_ROW] +
+                                     costs[TOW__COST_UNALIGNED_DST_ROW_ALONE] * dst_alone);
     return costs[TOW__COST_MEMORY_BASE] + done->src_rows * src_row + done->dst_rows * dst_row +
            done->edged_rows * costs[TOW__COST_EDGED_ROW_IN_MEMORY];
 }

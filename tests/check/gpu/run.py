@@ -26,6 +26,7 @@ NEEDS_A_GPU = {
     "graph_with_loop": "the simulator has no conditional nodes",
     "event_of_another_green_context": "the simulator has no green contexts",
 }
+PACKAGES = {"libraries": ["torch", "transformers", "accelerate", "timm"]}
 # These are short enough to be recorded whole, unless the checker is told to predict early.
 PREDICTED = ["--predict-after", "8"]
 
@@ -52,7 +53,7 @@ def python_cases(framework):
             lines = {number for number in marked if node.lineno <= number <= node.end_lineno}
             yield Case(name, command, ast.get_docstring(node), lines)
             yield Case(f"{name}.fixed", [*command, "fixed"])
-        elif not node.args.args and not isinstance(node.body[-1], ast.Return):
+        elif not node.args.args and not node.decorator_list and not isinstance(node.body[-1], ast.Return):
             yield Case(name, command)
 
 
@@ -159,7 +160,9 @@ def run_peers(case):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=lambda text: Path(text).resolve())
-    parser.add_argument("groups", nargs="*", help="of racy, correct, long_runs, torch, cupy, jax and towpath")
+    parser.add_argument(
+        "groups", nargs="*", help="of racy, correct, long_runs, torch, cupy, jax, libraries and towpath"
+    )
     parser.add_argument("--only", default="", help="a regular expression for the names of cases")
     parser.add_argument("--jobs", type=int, default=min(8, os.cpu_count()))
     parser.add_argument("--timeout", type=float, default=240, help="seconds for each case")
@@ -175,10 +178,11 @@ def main():
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(arguments.jobs) as pool:
         folder = arguments.keep or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        groups = {name: python_cases(name) for name in ("jax", "torch", "cupy")}
-        for name in [name for name in groups if not importlib.util.find_spec(name)]:
-            print(f"skipped: {name} is not installed")
-            del groups[name]
+        groups = {name: python_cases(name) for name in ("jax", "torch", "cupy", "libraries")}
+        for name in list(groups):
+            if missing := [each for each in PACKAGES.get(name, [name]) if not importlib.util.find_spec(each)]:
+                print(f"skipped: {missing[0]} is not installed")
+                del groups[name]
         for stem in ("racy", "correct", "long_runs"):
             groups[stem] = cuda_cases(stem, Path(scratch), arguments)
         groups["towpath"] = own_cases(arguments.build)
