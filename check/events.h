@@ -16,9 +16,9 @@
  * source in reports. The engine finishes by itself at exit, and is off in a forked child. */
 bool check_start(const char *feed);
 
-/* Watches the host's own accesses to pinned memory, unless the user has forbidden it. A feed whose managed
- * memory is ordinary pages has that watched too. */
-void check_watch_host(bool watches_managed);
+/* Watches the host's own accesses to pinned and managed memory, unless the user has forbidden it. Unless the
+ * feed's managed memory is ordinary pages, watching that needs a processor with protection keys. */
+void check_watch_host(bool is_managed_ordinary);
 
 /* For a feed that pays to see a kernel's accesses. check_wants_recording() may then say no, unless the user
  * has forbidden it. */

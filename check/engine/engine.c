@@ -94,11 +94,11 @@ bool check_start(const char *feed) {
     return engine_is_on();
 }
 
-void check_watch_host(bool watches_managed) {
+void check_watch_host(bool is_managed_ordinary) {
     if (!engine_enter())
         return;
     if (!host_access_is("0"))
-        guard_enable(GUARD_DOWNLOADS | (watches_managed ? GUARD_MANAGED : 0));
+        guard_enable(GUARD_DOWNLOADS | GUARD_MANAGED_BY_KEY | (is_managed_ordinary ? GUARD_MANAGED : 0));
     engine_leave();
 }
 

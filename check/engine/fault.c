@@ -64,7 +64,7 @@ static void pass_on(const struct sigaction *programs, int number, siginfo_t *inf
 
 static void catch_fault(int number, siginfo_t *info, void *context) {
     fault_action action = FAULT_NOT_OURS;
-    if (info->si_code == SEGV_ACCERR)
+    if (info->si_code == SEGV_ACCERR || info->si_code == SEGV_PKUERR)
         action = fault_handler((uintptr_t)info->si_addr, access_of(context));
     retries = action == FAULT_STALE && info->si_addr == last_address ? retries + 1 : 0;
     last_address = info->si_addr;

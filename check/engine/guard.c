@@ -6,13 +6,14 @@
 #include "check/engine/log.h"
 #include "check/engine/memory.h"
 #include "check/engine/order.h"
+#include "check/engine/pages.h"
 #include "check/engine/pinned.h"
 #include "check/engine/queue.h"
 #include "check/engine/snapshot.h"
+#include "check/support/map.h"
 
 #include <stdatomic.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 /* Each access to a guard's neighbours on its pages costs two signals, about 10 microseconds. */
@@ -22,6 +23,9 @@ enum {
     /* A managed block up to this size may be a struct of pointers to others. */
     MOST_SEARCHED_BYTES = 4096,
     DEEPEST_SEARCH = 3,
+    /* Longer arguments often have unused parts with stale pointers. A guard on a pinned block that has
+     * nothing to do with the kernel could fail the program's system calls. */
+    MOST_PINNED_ARGUMENT_BYTES = 256,
 };
 
 typedef struct guard {
@@ -30,19 +34,21 @@ typedef struct guard {
     uint64_t start, end; /* whole pages */
     unsigned neighbour_faults;
     bool is_whole_block; /* for a kernel, which may touch any of it or none */
+    bool is_keyed;
 } guard;
 
 static unsigned guarded_kinds;
+static bool has_key, may_read_managed;
+/* Blocks in which the host works beside kernels, by the tick of their allocation. */
+static number_map busy_blocks;
 static uint64_t page_bytes;
 static LIST(guard) guards;
 static atomic_int untold_calls;
 static _Thread_local volatile int device_depth;
 static _Thread_local volatile bool has_opened;
 
-static void protect(uint64_t start, uint64_t end, int protection) {
-    if (start < end && mprotect((void *)start, end - start, protection) != 0 &&
-        protection != (PROT_READ | PROT_WRITE))
-        log_gap(CHECK_GAP_PINNED);
+static void open_guard(const guard *opened) {
+    pages_set(opened->start, opened->end, PAGES_OPEN, opened->is_keyed);
 }
 
 /* Applies every guard to a range of pages. Downloads go last, since they are the stricter. */
@@ -50,16 +56,17 @@ static void apply(uint64_t start, uint64_t end) {
     for (int writes = 0; writes < 2; writes++)
         for (size_t i = 0; i < guards.count; i++) {
             const guard *each = &guards.items[i];
-            if (mode_writes(each->span.mode) == writes)
-                protect(each->start > start ? each->start : start, each->end < end ? each->end : end,
-                        writes ? PROT_NONE : PROT_READ);
+            if (mode_writes(each->span.mode) == writes &&
+                !pages_set(each->start > start ? each->start : start, each->end < end ? each->end : end,
+                           writes ? PAGES_CLOSED : PAGES_READ_ONLY, each->is_keyed))
+                log_gap(CHECK_GAP_PINNED);
         }
 }
 
 static void remove_guard(size_t index) {
     guard removed = guards.items[index];
     guards.items[index] = guards.items[--guards.count];
-    protect(removed.start, removed.end, PROT_READ | PROT_WRITE);
+    open_guard(&removed);
     apply(removed.start, removed.end);
     operation_release(removed.op);
 }
@@ -76,7 +83,7 @@ static fault_action classify(uint64_t address) {
 static void open_guards_at(uint64_t address) {
     for (size_t i = 0; i < guards.count; i++)
         if (address >= guards.items[i].start && address < guards.items[i].end)
-            protect(guards.items[i].start, guards.items[i].end, PROT_READ | PROT_WRITE);
+            open_guard(&guards.items[i]);
     has_opened = true;
 }
 
@@ -108,16 +115,28 @@ static void record_access(uint64_t address, fault_access access) {
     queue_push(op);
 }
 
+/* A program that shares a block with its kernels in this way would pay as much at every launch. */
+static void give_up(size_t index) {
+    const guard *tired = &guards.items[index];
+    const memory_block *block = tired->is_whole_block ? memory_live_at(tired->span.address) : NULL;
+    if (block)
+        map_put(&busy_blocks, block->allocation->tick, &busy_blocks);
+    log_gap(tired->is_whole_block ? CHECK_GAP_HOST : CHECK_GAP_PINNED);
+    remove_guard(index);
+}
+
 static fault_action judge_fault(uint64_t address, fault_access access) {
-    bool is_recorded = false;
+    bool is_recorded = false, is_keyed = false;
     check_span touched = span_dense(address, 1, CHECK_READ);
     const operation *callback = callback_here();
     fault_action action = FAULT_RETRY;
     for (size_t i = guards.count; i-- > 0;) {
         guard *each = &guards.items[i];
         bool is_download = mode_writes(each->span.mode);
-        if (address < each->start || address >= each->end || (!is_download && access == FAULT_READ))
+        if (address < each->start || address >= each->end ||
+            (!is_download && !each->is_keyed && access == FAULT_READ))
             continue;
+        is_keyed = each->is_keyed;
         if (callback && operation_is_in(callback, each->op->clock)) {
             open_guards_at(address);
             return FAULT_RETRY;
@@ -135,14 +154,16 @@ static fault_action judge_fault(uint64_t address, fault_access access) {
         } else if (fault_can_step() && ++each->neighbour_faults < MOST_NEIGHBOUR_FAULTS) {
             action = FAULT_STEP;
         } else {
-            log_gap(each->is_whole_block ? CHECK_GAP_HOST : CHECK_GAP_PINNED);
-            remove_guard(i);
+            give_up(i);
         }
     }
-    if (action == FAULT_STEP) {
-        uint64_t page = address - address % page_bytes;
-        protect(page, page + page_bytes, PROT_READ | PROT_WRITE);
-    }
+    /* The driver cuts a managed range for good wherever its protection differs. */
+    uint64_t page = address - address % page_bytes;
+    for (size_t i = 0; action == FAULT_STEP && is_keyed && i < guards.count; i++)
+        if (address >= guards.items[i].start && address < guards.items[i].end)
+            open_guard(&guards.items[i]);
+    if (action == FAULT_STEP && !is_keyed)
+        pages_set(page, page + page_bytes, PAGES_OPEN, false);
     return action;
 }
 
@@ -152,8 +173,7 @@ static fault_action on_fault(uint64_t address, fault_access access) {
         /* A forked child has no copies pending. */
         bool was_guarded = guards.count != 0;
         for (; guards.count; guards.count--)
-            protect(guards.items[guards.count - 1].start, guards.items[guards.count - 1].end,
-                    PROT_READ | PROT_WRITE);
+            open_guard(&guards.items[guards.count - 1]);
         return was_guarded ? FAULT_RETRY : FAULT_NOT_OURS;
     }
     fault_action action = classify(address);
@@ -174,7 +194,10 @@ static void restore_now(void) {
 }
 
 void guard_enable(unsigned kinds) {
-    guarded_kinds |= kinds;
+    /* To read a driver's managed page would take it from the GPU. */
+    may_read_managed |= kinds & GUARD_MANAGED;
+    has_key = has_key || ((kinds & GUARD_MANAGED_BY_KEY) && pages_take_key());
+    guarded_kinds |= kinds | (has_key ? GUARD_MANAGED : 0);
     page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
 }
 
@@ -199,8 +222,9 @@ static void start_guard(guard added, operation *op) {
     apply(added.start, added.end);
 }
 
-static guard guard_around(check_span span) {
+static guard guard_around(check_span span, const memory_block *block) {
     return (guard){.span = span,
+                   .is_keyed = has_key && block->memory.kind == CHECK_MEMORY_MANAGED,
                    .start = span.address / page_bytes * page_bytes,
                    .end = (span_end(&span) + page_bytes - 1) / page_bytes * page_bytes};
 }
@@ -212,7 +236,7 @@ uint64_t guard_add(operation *op) {
         const memory_block *block = memory_live_at(span->address);
         if (!block || !is_wanted(span, block))
             continue;
-        guard added = guard_around(*span);
+        guard added = guard_around(*span, block);
         /* The edges of registered memory may share their pages with a heap or a stack. */
         bool is_registered = block->memory.kind == CHECK_MEMORY_REGISTERED;
         bool clips_start = is_registered && added.start < block->live.start;
@@ -243,31 +267,46 @@ static bool guard_block(operation *op, const memory_block *block) {
         operation_release(earlier);
         return is_new;
     }
-    if (guards.count == MOST_GUARDS || callback_is_unseen_before(op))
+    if (guards.count == MOST_GUARDS || callback_is_unseen_before(op) ||
+        map_get(&busy_blocks, block->allocation->tick))
         return false;
     guard added =
-        guard_around(span_dense(block->live.start, block->live.end - block->live.start, CHECK_WRITE));
+        guard_around(span_dense(block->live.start, block->live.end - block->live.start, CHECK_WRITE), block);
     added.is_whole_block = true;
     start_guard(added, op);
     return true;
 }
 
-static void guard_reachable(operation *op, const char *words, size_t bytes, int depth) {
+/* `kinds` has a bit for each kind of memory that is to be guarded. */
+static void guard_reachable(operation *op, const char *words, size_t bytes, unsigned kinds, int depth) {
     for (size_t at = 0; at + sizeof(uint64_t) <= bytes; at += sizeof(uint64_t)) {
         uint64_t address;
         memcpy(&address, words + at, sizeof address);
-        const memory_block *block = memory_live_at(address);
-        if (!block || block->memory.kind != CHECK_MEMORY_MANAGED || !guard_block(op, block))
+        const memory_block *block = memory_live_is_host_visible(address) ? memory_live_at(address) : NULL;
+        /* A pool need not have mapped its pinned memory yet. */
+        if (!block || !(kinds >> block->memory.kind & 1) ||
+            (block->memory.kind == CHECK_MEMORY_PINNED && block->memory.stream))
+            continue;
+        bool is_searched = may_read_managed && block->memory.kind == CHECK_MEMORY_MANAGED &&
+                           depth < DEEPEST_SEARCH && block->memory.bytes <= MOST_SEARCHED_BYTES;
+        if (!guard_block(op, block))
             continue;
         LIST_PUSH(op->guarded_blocks, block->live.start);
-        if (depth < DEEPEST_SEARCH && block->memory.bytes <= MOST_SEARCHED_BYTES)
-            guard_reachable(op, (const char *)block->live.start, block->memory.bytes, depth + 1);
+        if (is_searched)
+            guard_reachable(op, (const char *)block->live.start, block->memory.bytes,
+                            1u << CHECK_MEMORY_MANAGED, depth + 1);
     }
 }
 
+/* A kernel with flags is likely to talk to the host as it runs, and Towpath's own use one slot of a block
+ * while the host reads a file into the next. */
 void guard_add_kernel(operation *op, const void *arguments, size_t bytes) {
-    if (arguments && (guarded_kinds & GUARD_MANAGED))
-        guard_reachable(op, arguments, bytes, 1);
+    bool guards_pinned = (guarded_kinds & GUARD_DOWNLOADS) && bytes <= MOST_PINNED_ARGUMENT_BYTES &&
+                         !(op->flags & CHECK_MAY_WAIT) && !operation_is_towpaths(op);
+    unsigned kinds = (guarded_kinds & GUARD_MANAGED ? 1u << CHECK_MEMORY_MANAGED : 0) |
+                     (guards_pinned ? 1u << CHECK_MEMORY_PINNED : 0);
+    if (arguments && kinds)
+        guard_reachable(op, arguments, bytes, kinds, 1);
 }
 
 bool guard_missed(const operation *kernel) {

@@ -9,6 +9,7 @@ enum {
     GUARD_DOWNLOADS = 1, /* into pinned memory, and uploads too large to be compared whole */
     GUARD_UPLOADS = 2,
     GUARD_MANAGED = 4,
+    GUARD_MANAGED_BY_KEY = 8, /* only if the processor has protection keys */
 };
 
 /* Adds to what is guarded, which at first is nothing. */
@@ -18,8 +19,8 @@ void guard_enable(unsigned kinds);
  * pinned sources are guarded whole. */
 uint64_t guard_add(operation *op);
 
-/* A kernel's bytes are not known at its issue. This guards each managed block that its arguments lead to, and
- * the host's accesses there are judged once the kernel's are known. */
+/* A kernel's bytes are not known at its issue. This guards each managed or pinned block that its arguments
+ * lead to, and the host's accesses there are judged once the kernel's are known. */
 void guard_add_kernel(operation *op, const void *arguments, size_t bytes);
 
 /* Whether a judged kernel touched host-visible memory that was not guarded for it. */

@@ -32,7 +32,7 @@ static vector_clock *predicted; /* the latest such launch on each lane */
 
 static bool is_inexact_read(const operation *op, const check_span *span, const check_span *other,
                             byte_set shared) {
-    bool is_tile = op->name && strncmp(op->name->data, "tow_", 4) == 0 && strstr(op->name->data, "_tile_");
+    bool is_tile = operation_is_towpaths(op) && strstr(op->name->data, "_tile_");
     uint64_t slack = is_tile ? TILE_SLACK_BYTES : op->flags & CHECK_PADDED_READS ? PADDING_BYTES : 0;
     if (span->mode != CHECK_READ || !slack)
         return false;

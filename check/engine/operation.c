@@ -4,6 +4,7 @@
 #include "check/engine/stack.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 static uint64_t last_tick;
@@ -75,4 +76,9 @@ vector_clock *operation_predecessors(const operation *op) {
     vector_clock *clock = clock_retain(op->clock);
     clock_set(&clock, op->lane, op->tick - 1);
     return clock;
+}
+
+bool operation_is_towpaths(const operation *op) {
+    static const char prefix[] = "tow_";
+    return op->name && strncmp(op->name->data, prefix, sizeof prefix - 1) == 0;
 }

@@ -62,4 +62,7 @@ static inline bool operation_is_in(const operation *op, const vector_clock *cloc
 /* The clock of what comes before it, for the caller to release. */
 vector_clock *operation_predecessors(const operation *op);
 
+/* Whether it is one of the kernels of Towpath's library. */
+bool operation_is_towpaths(const operation *op);
+
 #endif

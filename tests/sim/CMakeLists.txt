@@ -41,6 +41,10 @@ towpath_cuda_program(hazards cuda.hazards programs/hazards.cu)
 towpath_cuda_program(managed cuda.managed programs/managed.cu)
 if(TARGET cuda_faults)
     towpath_script_test(cuda.programs sim cuda test_programs.py PROGRAMS=${CMAKE_CURRENT_BINARY_DIR} NVCC=${TOWPATH_NVCC})
+    if(Python_FOUND)
+        towpath_gpu_test(check.host_access.gpu ${script_environment} PROGRAMS=${CMAKE_CURRENT_BINARY_DIR} NVCC=${TOWPATH_NVCC}
+                         ON_GPU=1 ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_programs.py -k watched_with_no_option)
+    endif()
 endif()
 
 # hip_program(NAME HEADERS LIBRARY): built against AMD's own headers and runtime.

@@ -15,6 +15,8 @@ SOURCES = Path(__file__).with_name("programs")
 PROGRAMS = Path(os.environ["PROGRAMS"])
 NVCC = Path(os.environ["NVCC"]).resolve()
 STOPPED, WRONG_DATA = 86, 3
+ON_GPU = "ON_GPU" in os.environ
+NOT_AMONG_THE_ARGUMENTS = ("through_a_pointer_in_memory", "a_managed_variable_is_read_early")
 
 SMALL_PROGRAM = """
 __global__ void answer(int *out) { *out = 42; }
@@ -104,11 +106,15 @@ class HazardTest(CommandTest):
 
 class HostAccessTest(CommandTest):
     def test_the_host_is_watched_with_no_option(self):
+        checker = ["check"] if ON_GPU else ["sim", "--check"]
         for name in re.findall(r"^CASE\((\w+)\)", (SOURCES / "managed.cu").read_text(), re.M):
             program = ["--", PROGRAMS / "managed", name]
             with self.subTest(name):
-                self.assertIn("Error 1 of 1 [host-access]", self.towpath("sim", "--check", *program, status=1).stderr)
-                self.assertIn("no errors in", self.towpath("sim", "--check", *program, "fixed").stderr)
+                if ON_GPU and name in NOT_AMONG_THE_ARGUMENTS:
+                    self.assertIn("own accesses were not watched", self.towpath(*checker, *program).stderr)
+                    continue
+                self.assertIn("Error 1 of 1 [host-access]", self.towpath(*checker, *program, status=1).stderr)
+                self.assertIn("no errors in", self.towpath(*checker, *program, "fixed").stderr)
 
     def test_what_is_not_watched_is_counted(self):
         for name in ("a_result_is_read_early", "a_download_is_read_early"):

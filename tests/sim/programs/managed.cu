@@ -93,6 +93,23 @@ CASE(a_fill_is_read_early) {
     read_after(values + 15);
 }
 
+CASE(a_kernels_pinned_result_is_read_early) {
+    constexpr int items = 1 << 20;
+    int *pinned;
+    MUST(cudaMallocHost(&pinned, items * sizeof(int)));
+    double_up<<<1, 8>>>(pinned + items / 2);
+    ((volatile int *)pinned)[items / 2 + 8] = 1;
+    read_after(pinned + items / 2 + 7);
+}
+
+// The fixed form only reads what the copy reads.
+CASE(the_managed_source_of_a_copy_is_changed) {
+    volatile int *values = managed<int>(count);
+    MUST(cudaMemcpyAsync(on_device<int>(8), (int *)values, 32, cudaMemcpyDefault, new_stream()));
+    values[is_fixed ? 8 : 7] = values[0];
+    MUST(cudaDeviceSynchronize());
+}
+
 CASE(a_download_is_read_early) {
     int *pinned;
     MUST(cudaMallocHost(&pinned, 64));
