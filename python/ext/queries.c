@@ -68,6 +68,19 @@ static PyObject *pool_facts(PyObject *Py_UNUSED(module), PyObject *arguments) {
                          info.cache_hits);
 }
 
+static tow_status query_pinned_pool(tpy_need need, tow_pool_info *info) {
+    tow_runtime *runtime;
+    TPY_TRY(tpy_runtime_for(need, &runtime));
+    return tow_pool_query(runtime, TOW_MEMORY_PINNED, -1, info);
+}
+
+static PyObject *pinned_limit(PyObject *Py_UNUSED(module), PyObject *uses_gpu) {
+    tow_pool_info info = {.size = sizeof info};
+    if (!TPY_BLOCKING(query_pinned_pool(uses_gpu == Py_True ? TPY_NEED_DEVICE : TPY_NEED_NOTHING, &info)))
+        return NULL;
+    return PyLong_FromUnsignedLongLong(info.limit_bytes);
+}
+
 static PyObject *change_pool(PyObject *arguments,
                              tow_status (*change)(tow_runtime *, tow_memory, int32_t, uint64_t)) {
     tow_memory memory;
@@ -95,13 +108,9 @@ static PyObject *library_facts(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(
 }
 
 PyMethodDef tpy_query_functions[] = {
-    {"runtime_facts", runtime_facts, METH_NOARGS, NULL},
-    {"device_facts", device_facts, METH_VARARGS, NULL},
-    {"peer_facts", peer_facts, METH_VARARGS, NULL},
-    {"pool_facts", pool_facts, METH_VARARGS, NULL},
-    {"pool_limit", pool_limit, METH_VARARGS, NULL},
-    {"pool_trim", pool_trim, METH_VARARGS, NULL},
-    {"collect", collect, METH_NOARGS, NULL},
-    {"library_facts", library_facts, METH_NOARGS, NULL},
-    {0},
+    {"runtime_facts", runtime_facts, METH_NOARGS, NULL}, {"device_facts", device_facts, METH_VARARGS, NULL},
+    {"peer_facts", peer_facts, METH_VARARGS, NULL},      {"pinned_limit", pinned_limit, METH_O, NULL},
+    {"pool_facts", pool_facts, METH_VARARGS, NULL},      {"pool_limit", pool_limit, METH_VARARGS, NULL},
+    {"pool_trim", pool_trim, METH_VARARGS, NULL},        {"collect", collect, METH_NOARGS, NULL},
+    {"library_facts", library_facts, METH_NOARGS, NULL}, {0},
 };

@@ -17,7 +17,7 @@ def _maker(device: object) -> Make:
     import torch
 
     pinned = device == "pinned"
-    place = torch.device("cpu" if pinned else device)
+    place = None if device is None else torch.device("cpu" if pinned else device)
 
     def make(shape: tuple[int, ...], dtype: DType) -> object:
         item = dtype._swaps or dtype

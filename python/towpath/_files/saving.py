@@ -6,13 +6,13 @@ import operator
 import os
 import re
 import secrets
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, overload
 
 from towpath import _core
 from towpath._arrays import empty
-from towpath._devices import PINNED
 from towpath._dtypes import DType, as_dtype, converted
 from towpath._files import npy, pending, safetensors
 from towpath._files.loading import FilePath
@@ -25,7 +25,6 @@ Facts = dict[str, tuple[tuple[int, ...], DType]]
 _INDEX_SUFFIX = ".safetensors.index.json"
 _SNAPSHOT_ALIGNMENT = 256
 _LEAST_PIECE_BYTES = 4096
-_HOST_BUDGET_SHARE = 4
 
 
 def _size(shape: tuple[int, ...], dtype: DType) -> int:
@@ -158,8 +157,7 @@ def _take_snapshot(copies: list[Copy], size: int, pins: bool, options: dict[str,
 
 def _default_budget(pins: bool) -> int:
     """Half of the pinned pool's limit, which knows a container's. With no GPU in use, the driver is left alone."""
-    limit = _core.pool_facts(PINNED, -1)[4] if pins else 0
-    return limit // 2 or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // _HOST_BUDGET_SHARE
+    return _core.pinned_limit(pins) // 2 or sys.maxsize
 
 
 @overload

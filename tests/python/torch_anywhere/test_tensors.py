@@ -201,3 +201,8 @@ def test_dtypes_pass_both_ways_through_safetensors(tmp_path, name):
     for got in (towpath.torch.load(tmp_path / "theirs")["a"], safetensors.torch.load_file(tmp_path / "ours")["a"]):
         assert got.dtype == tensor.dtype
         assert torch.equal(got.view(torch.uint8), tensor.view(torch.uint8))
+
+
+def test_a_load_to_no_device_takes_the_default_one(tmp_path):
+    towpath.save({"a": torch.ones(3)}, tmp_path / "a.safetensors")
+    assert towpath.torch.load(tmp_path / "a.safetensors", None)["a"].tolist() == [1, 1, 1]
