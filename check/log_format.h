@@ -28,7 +28,7 @@ typedef struct log_header {
     uint64_t test; /* The plugin changes this, at offset 16, before each test, which is then recorded. */
     char feed[32], program[224];
     char trouble[512]; /* why the feed could not do its work, or empty */
-    uint64_t driver_calls, operations, repeats, streams;
+    uint64_t driver_calls, operations, repeats, streams, guards;
     uint64_t steps_left_out, findings_left_out;
     uint64_t gaps[CHECK_GAPS];
     uint64_t counts[LOG_MAX_FINDINGS]; /* how often each finding, in the order of their records, happened */

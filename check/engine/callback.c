@@ -51,6 +51,7 @@ void check_callback_begin(uint64_t work) {
         order_learn(earlier);
         clock_release(earlier);
         pinned_before_callback(op);
+        guard_yield_to(op);
         LIST_PUSH(running, op);
         here = op;
         device_depth_outside = guard_swap_device_depth(0);

@@ -196,7 +196,7 @@ static void restore_now(void) {
 void guard_enable(unsigned kinds) {
     /* To read a driver's managed page would take it from the GPU. */
     may_read_managed |= kinds & GUARD_MANAGED;
-    has_key = has_key || ((kinds & GUARD_MANAGED_BY_KEY) && pages_take_key());
+    has_key = has_key || ((kinds & GUARD_MANAGED_BY_KEY) && pages_take_keys());
     guarded_kinds |= kinds | (has_key ? GUARD_MANAGED : 0);
     page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
 }
@@ -217,6 +217,9 @@ static bool is_wanted(const check_span *span, const memory_block *block) {
 
 static void start_guard(guard added, operation *op) {
     fault_install(on_fault, restore_now);
+    log_counters()->guards++;
+    if (added.is_keyed)
+        pages_allow_reading();
     added.op = operation_retain(op);
     LIST_PUSH(guards, added);
     apply(added.start, added.end);
@@ -244,7 +247,8 @@ uint64_t guard_add(operation *op) {
         added.start += clips_start ? page_bytes : 0;
         added.end -= clips_end ? page_bytes : 0;
         bool is_left_out =
-            added.start >= added.end || guards.count == MOST_GUARDS || callback_is_unseen_before(op);
+            added.start >= added.end || guards.count == MOST_GUARDS ||
+            (mode_writes(span->mode) ? callback_is_unseen_before(op) : callback_may_prepare(op));
         if (clips_start || clips_end || is_left_out)
             log_gap(CHECK_GAP_PINNED);
         else if (!mode_writes(span->mode) && memory_is_pinned(block->memory.kind))
@@ -267,7 +271,7 @@ static bool guard_block(operation *op, const memory_block *block) {
         operation_release(earlier);
         return is_new;
     }
-    if (guards.count == MOST_GUARDS || callback_is_unseen_before(op) ||
+    if (guards.count == MOST_GUARDS || callback_may_prepare(op) ||
         map_get(&busy_blocks, block->allocation->tick))
         return false;
     guard added =
@@ -329,6 +333,17 @@ void guard_lift(const vector_clock *clock) {
     for (size_t i = guards.count; i-- > 0;)
         if (operation_is_in(guards.items[i].op, clock))
             remove_guard(i);
+}
+
+void guard_yield_to(const operation *callback) {
+    for (size_t i = guards.count; i-- > 0;) {
+        const guard *each = &guards.items[i];
+        if (!operation_is_in(callback, each->op->clock) ||
+            (!each->is_whole_block && mode_writes(each->span.mode)))
+            continue;
+        log_gap(each->is_whole_block ? CHECK_GAP_HOST : CHECK_GAP_PINNED);
+        remove_guard(i);
+    }
 }
 
 void guard_forget(uint64_t start, uint64_t end) {

@@ -31,6 +31,10 @@ void guard_lift(const vector_clock *clock);
 void guard_forget(uint64_t start, uint64_t end);
 void guard_lift_all(void);
 
+/* Ends the guards on what later work may read, since a callback may fill that by a system call, which raises
+ * no fault. */
+void guard_yield_to(const operation *callback);
+
 /* Protects again the pages that were opened for this thread's own rightful access, if that has ended. */
 void guard_restore(void);
 

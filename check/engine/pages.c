@@ -2,13 +2,19 @@
 
 #include <sys/mman.h>
 
-static int key = -1;
+static int closed_key = -1, read_only_key = -1;
 
 /* Other threads start with no access by any key but the default one. */
-bool pages_take_key(void) {
-    if (key < 0)
-        key = pkey_alloc(0, PKEY_DISABLE_ACCESS);
-    return key >= 0;
+bool pages_take_keys(void) {
+    if (closed_key < 0)
+        closed_key = pkey_alloc(0, PKEY_DISABLE_ACCESS);
+    if (read_only_key < 0)
+        read_only_key = pkey_alloc(0, PKEY_DISABLE_WRITE);
+    return closed_key >= 0 && read_only_key >= 0;
+}
+
+void pages_allow_reading(void) {
+    pkey_set(read_only_key, PKEY_DISABLE_WRITE);
 }
 
 bool pages_set(uint64_t start, uint64_t end, page_state state, bool by_key) {
@@ -17,6 +23,8 @@ bool pages_set(uint64_t start, uint64_t end, page_state state, bool by_key) {
     if (start >= end)
         return true;
     return (by_key ? pkey_mprotect((void *)start, end - start, protections[PAGES_OPEN],
-                                   state == PAGES_OPEN ? 0 : key)
+                                   state == PAGES_OPEN     ? 0
+                                   : state == PAGES_CLOSED ? closed_key
+                                                           : read_only_key)
                    : mprotect((void *)start, end - start, protections[state])) == 0;
 }

@@ -12,10 +12,12 @@ typedef enum page_state {
 } page_state;
 
 /* A driver refuses the GPU whatever a managed page's protection refuses the host. A protection key binds the
- * host alone. This takes one, and returns false if the processor has none. */
-bool pages_take_key(void);
+ * host alone. This takes the keys, and returns false if the processor has none. */
+bool pages_take_keys(void);
 
-/* Pages that are locked by the key cannot be read-only, and are closed instead. */
+/* Pages that are read-only by a key are closed to any thread that has not called this. */
+void pages_allow_reading(void);
+
 bool pages_set(uint64_t start, uint64_t end, page_state state, bool by_key);
 
 #endif

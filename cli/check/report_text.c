@@ -238,6 +238,11 @@ static void print_gaps(FILE *out, const run_results *run) {
 
 void report_summary(FILE *out, const run_results *run) {
     print_gaps(out, run);
+    if (run->program_status && run->guards)
+        fputs(
+            "towpath check: some host memory was protected; if the program fails only under the checker, try "
+            "--no-host-access\n",
+            out);
     if (run->has_orphans)
         fputs("towpath check: the program ended without waiting for a child, which is still running and is "
               "not checked\n",

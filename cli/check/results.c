@@ -91,6 +91,7 @@ void results_tally(run_results *run) {
         run->processes += header->driver_calls || header->operations;
         run->driver_calls += header->driver_calls;
         run->operations += header->operations;
+        run->guards += header->guards;
         run->streams += header->streams;
         run->findings_left_out += header->findings_left_out;
         run->steps_left_out += header->steps_left_out;

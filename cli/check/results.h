@@ -38,7 +38,7 @@ typedef struct run_results {
     /* Set by results_tally(). */
     run_verdict verdict;
     uint64_t errors, warnings, suspicions, suppressed;
-    uint64_t driver_calls, operations, streams, processes;
+    uint64_t driver_calls, operations, streams, processes, guards;
     uint64_t findings_left_out, steps_left_out;
     uint64_t gaps[CHECK_GAPS];
 } run_results;

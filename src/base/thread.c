@@ -20,6 +20,7 @@ tow_status tow__thread_start(const char *name, void *(*function)(void *), void *
     /* A blocked fault would kill the process without running the program's handler. */
     sigdelset(&blocked, SIGSEGV);
     sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGTRAP);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
     pthread_t handle;
     int error = pthread_create(&handle, NULL, function, context);

@@ -9,6 +9,7 @@
 #include <ftw.h>
 #include <limits.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -191,7 +192,24 @@ static void test_quotas(void) {
     CHECK(nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS) == 0);
 }
 
+static void *check_signals(void *unused) {
+    sigset_t blocked;
+    CHECK(pthread_sigmask(SIG_SETMASK, NULL, &blocked) == 0);
+    CHECK(sigismember(&blocked, SIGINT));
+    CHECK(!sigismember(&blocked, SIGSEGV) && !sigismember(&blocked, SIGBUS) &&
+          !sigismember(&blocked, SIGTRAP));
+    return unused;
+}
+
+/* The checker steps a thread through a protected page, and a trap that is blocked kills the process. */
+static void test_threads_take_their_own_faults(void) {
+    tow__thread thread;
+    CHECK_OK(tow__thread_start("test", check_signals, NULL, &thread));
+    tow__thread_join(thread);
+}
+
 int main(void) {
+    test_threads_take_their_own_faults();
     test_blocked_caller_starves_nobody();
     tow__workers_run(4, 4, run_many_jobs, NULL);
     test_idle_workers_sleep();

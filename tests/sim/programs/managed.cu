@@ -1,6 +1,9 @@
 // The host beside kernels and copies on managed and pinned memory. Each case has a race, unless it is fixed.
 #include "cases.cuh"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 constexpr int count = 3000;
 
 struct holder {
@@ -106,8 +109,26 @@ CASE(a_kernels_pinned_result_is_read_early) {
 CASE(the_managed_source_of_a_copy_is_changed) {
     volatile int *values = managed<int>(count);
     MUST(cudaMemcpyAsync(on_device<int>(8), (int *)values, 32, cudaMemcpyDefault, new_stream()));
+    EXPECT(write(fileno(tmpfile()), (int *)values, 32) == 32);
     values[is_fixed ? 8 : 7] = values[0];
     MUST(cudaDeviceSynchronize());
+}
+
+static void read_zeros(void *pinned) {
+    usleep(100000);
+    EXPECT(read(open("/dev/zero", O_RDONLY), pinned, 32) == 32);
+}
+
+// The callback rightly fills the kernel's input by a system call. The race is in another block.
+CASE(beside_a_callback_that_reads_a_file) {
+    int *input, *output;
+    MUST(cudaMallocHost(&input, 64));
+    MUST(cudaMallocHost(&output, 64));
+    MUST(cudaLaunchHostFunc(nullptr, read_zeros, input));
+    double_up<<<1, 8>>>(input);
+    MUST(cudaDeviceSynchronize());
+    double_up<<<1, 8>>>(output);
+    read_after(output);
 }
 
 CASE(a_download_is_read_early) {
