@@ -102,6 +102,7 @@ int32_t tow__tile_order_grid(const tow__tile_problem *problem, const tow__tile_b
     X(EDGED_ROW_IN_MEMORY)                                                    \
     X(EDGED_ROW_IN_CACHE)                                                     \
     X(GATHERED_UNIT)                                                          \
+    X(UNEVEN_UNIT) /* more, where the rows' length defeats the swizzle */     \
     X(BOX)                                                                    \
     X(EDGE_UNITS) /* of a row, over the unit's width */                       \
     X(SRC_REACH)  /* the distance, in blocks, at which a row is half alone */ \

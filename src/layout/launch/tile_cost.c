@@ -2,30 +2,31 @@
  *
  * Three things work side by side, and the slowest sets the pace: the memory, the processors, and the cache's
  * merging of partial sectors. The estimate is the 4-norm of their times. A cost below is in bytes: the bytes
- * that a dense copy would move in as long. They were fitted by least squares to timings of every candidate
- * box of 226 layouts on an H100. bench/fit_tile_cost.c fits them again. */
+ * that a dense copy would move in as long. bench/fit_tile_cost.c fitted them to timings of every
+ * candidate box of 900 random layouts on an H200. */
 #include "layout/launch/tile.h"
 
 #include <stdlib.h>
 
 static const float fitted_costs[TOW__COST_COUNT] = {
-    [TOW__COST_MEMORY_BASE] = 0.987F,
-    [TOW__COST_LOADED_BYTE] = 0.018F,
-    [TOW__COST_SRC_ROW] = 2.6F,
-    [TOW__COST_SRC_ROW_ALONE] = 11.5F,
-    [TOW__COST_UNALIGNED_SRC_ROW] = 4.4F,
-    [TOW__COST_UNALIGNED_SRC_ROW_ALONE] = 77.0F,
-    [TOW__COST_DST_ROW] = 4.7F,
-    [TOW__COST_DST_ROW_ALONE] = 6.8F,
-    [TOW__COST_UNALIGNED_DST_ROW] = 2.0F,
-    [TOW__COST_UNALIGNED_DST_ROW_ALONE] = 60.0F,
-    [TOW__COST_EDGED_ROW_IN_MEMORY] = 25.0F,
-    [TOW__COST_EDGED_ROW_IN_CACHE] = 100.0F,
-    [TOW__COST_GATHERED_UNIT] = 0.38F,
-    [TOW__COST_BOX] = 12200.0F,
-    [TOW__COST_EDGE_UNITS] = 137.0F,
-    [TOW__COST_SRC_REACH] = 1320.0F,
-    [TOW__COST_DST_REACH] = 91.0F,
+    [TOW__COST_MEMORY_BASE] = 0.825F,
+    [TOW__COST_LOADED_BYTE] = 0.142F,
+    [TOW__COST_SRC_ROW] = 10.3F,
+    [TOW__COST_SRC_ROW_ALONE] = 0.618F,
+    [TOW__COST_UNALIGNED_SRC_ROW] = 16.8F,
+    [TOW__COST_UNALIGNED_SRC_ROW_ALONE] = 56.8F,
+    [TOW__COST_DST_ROW] = 8.40F,
+    [TOW__COST_DST_ROW_ALONE] = 50.1F,
+    [TOW__COST_UNALIGNED_DST_ROW] = 0.979F,
+    [TOW__COST_UNALIGNED_DST_ROW_ALONE] = 24.1F,
+    [TOW__COST_EDGED_ROW_IN_MEMORY] = 43.9F,
+    [TOW__COST_EDGED_ROW_IN_CACHE] = 3.23F,
+    [TOW__COST_GATHERED_UNIT] = 0.433F,
+    [TOW__COST_UNEVEN_UNIT] = 0.0892F,
+    [TOW__COST_BOX] = 13500.0F,
+    [TOW__COST_EDGE_UNITS] = 162.0F,
+    [TOW__COST_SRC_REACH] = 774.0F,
+    [TOW__COST_DST_REACH] = 96.0F,
 };
 
 /* A box's work for each byte of the copy. */
@@ -104,9 +105,9 @@ static float fourth_power(float x) {
 
 static float total_time(const float *costs, const tow__tile_problem *problem,
                         const tow__tile_geometry *geometry, const work *done, float memory) {
-    float gathered = problem->by_runs
-                         ? 0
-                         : done->dst_rows * (float)geometry->dst_row_bytes * costs[TOW__COST_GATHERED_UNIT];
+    bool is_uneven = geometry->period == 1 && (geometry->dst_row_bytes & (geometry->dst_row_bytes - 1));
+    float unit = costs[TOW__COST_GATHERED_UNIT] + (is_uneven ? costs[TOW__COST_UNEVEN_UNIT] : 0);
+    float gathered = problem->by_runs ? 0 : done->dst_rows * (float)geometry->dst_row_bytes * unit;
     float processors = done->boxes * costs[TOW__COST_BOX] +
                        (gathered + done->edged_rows * costs[TOW__COST_EDGE_UNITS]) / (float)problem->width;
     return fourth_power(memory) + fourth_power(processors) +
