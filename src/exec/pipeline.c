@@ -1,12 +1,14 @@
 #include "exec/pipeline.h"
 
+#include "base/thread.h"
 #include "host/copy.h"
 #include "host/demote.h"
 #include "memory/allocate.h"
 #include "plan/tuning.h"
 
 enum {
-    MAX_RINGS = TOW__MAX_STAGES - 1
+    MAX_RINGS = TOW__MAX_STAGES - 1,
+    IDLE_NANOSECONDS = 5000, /* more than it takes to find that a chunk has arrived */
 };
 
 typedef struct pipeline {
@@ -18,6 +20,8 @@ typedef struct pipeline {
     int block_count;
     tow__scratch blocks[MAX_RINGS]; /* one in each memory */
     const tow_buffer *block_of[MAX_RINGS];
+
+    bool host_has_time; /* it had to wait for the link before its latest chunk */
 
     int fork_count;
     tow__fork forks[TOW__MAX_STAGES];
@@ -154,7 +158,11 @@ static tow_status follow(pipeline *pipe, int stage, int other, int64_t chunk) {
         return TOW_OK;
     tow_stream *follower = pipe->fork_of[stage] ? pipe->fork_of[stage]->stream : TOW_HOST;
     tow__mark mark = pipe->done[other][chunk % TOW__MAX_SLOTS];
+    bool is_timed = !follower && pipe->work->bytes >= TOW__DEMOTING_BYTES;
+    int64_t start = is_timed ? tow__clock_nanoseconds() : 0;
     TOW__TRY(tow__stream_follow(follower, mark));
+    if (is_timed)
+        pipe->host_has_time = tow__clock_nanoseconds() - start > IDLE_NANOSECONDS;
     if (!follower && pipe->fork_of[other]->stream == pipe->call->operation.stream)
         pipe->call->seen = mark;
     return TOW_OK;
@@ -165,7 +173,8 @@ static uint32_t host_flags(const pipeline *pipe, int stage) {
         return 0;
     bool is_last = stage == pipe->last;
     bool streams = pipe->work->bytes >= (is_last ? TOW__STREAMING_DOWN_BYTES : TOW__STREAMING_UP_BYTES);
-    bool demotes = pipe->work->bytes >= TOW__DEMOTING_BYTES && tow__host_can_demote();
+    /* Demoting speeds the link up and slows the host down, so it is done while the link is the slower. */
+    bool demotes = pipe->work->bytes >= TOW__DEMOTING_BYTES && pipe->host_has_time && tow__host_can_demote();
     bool stays_cached = !is_last && (demotes || pipe->work->slot_bytes >= TOW__CACHED_SLOT_BYTES);
     uint32_t slot = is_last ? TOW__HOST_DEMOTE_SRC : TOW__HOST_DEMOTE_DST;
     return (streams ? TOW__HOST_STREAM : 0) | (stays_cached ? TOW__HOST_CACHE_LONG_RUNS : 0) |
@@ -237,6 +246,7 @@ tow_status tow__pipeline_run(tow__copy_call *call, tow__work *work) {
         pipe.fork_of[i] = NULL;
 
     TOW__TRY(take_staging(&pipe));
+    pipe.host_has_time = work->slot_bytes < TOW__CACHED_SLOT_BYTES;
     tow_status status = open_forks(&pipe);
     if (status == TOW_OK)
         status = run_chunks(&pipe);

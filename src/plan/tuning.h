@@ -45,7 +45,7 @@ static const int64_t TOW__STREAMING_DOWN_BYTES = 8 << 20;
  * Rapids). */
 static const int64_t TOW__CACHED_SLOT_BYTES = 12 << 20;
 
-/* From this size on, a processor that can demote cache lines does so with each slot. */
+/* From this size on, a processor that can demote cache lines may do so with its slots. */
 static const int64_t TOW__DEMOTING_BYTES = 2 << 20;
 
 /* The driver copies at 0.64 of its rate if the two ends differ in their place within a word (H200). From this
