@@ -71,7 +71,8 @@ endfunction()
 
 # towpath_cuda_program(NAME TEST SOURCE... [OPTIONS...]) builds NAME, by the target cuda_NAME, so that it runs both on a GPU
 # and on the simulator. Without nvcc, TEST shows as skipped. It calls nvcc directly, since enabling CUDA as a language
-# would add seconds to every configuration. The simulated driver serves as the stub to link against.
+# would add seconds to every configuration. The simulated driver serves as the stub to link against. It has the runtime's
+# symbols too, so the linker must be told to keep the real runtime.
 find_program(TOWPATH_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES bin)
 function(towpath_cuda_program name test)
     cmake_parse_arguments(PARSE_ARGV 2 given "" NVCC OPTIONS)
@@ -91,7 +92,7 @@ function(towpath_cuda_program name test)
     add_custom_command(OUTPUT ${program} DEPENDS ${given_UNPARSED_ARGUMENTS} ${headers} VERBATIM
         COMMAND ${given_NVCC} -arch=compute_75 -cudart shared -I${PROJECT_SOURCE_DIR}/include -o ${program}
                 ${given_UNPARSED_ARGUMENTS} ${given_OPTIONS} -L$<TARGET_FILE_DIR:towpath> -ltowpath
-                -L$<TARGET_FILE_DIR:towpath_sim_cuda> -l:libcuda.so.1 -Xlinker --enable-new-dtags
+                -L$<TARGET_FILE_DIR:towpath_sim_cuda> -l:libcuda.so.1 -Xlinker --enable-new-dtags,--no-as-needed
                 -Xlinker -rpath=$<TARGET_FILE_DIR:towpath>:${toolkit}lib64:${toolkit}targets/x86_64-linux/lib
         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     add_custom_target(cuda_${name} ALL DEPENDS ${program})

@@ -65,7 +65,9 @@ CASE(properties_agree_with_attributes) {
     for (const auto &row : rows) {
         int value;
         MUST(cudaDeviceGetAttribute(&value, row.attribute, 0));
-        EXPECT(value != 0 && (size_t)value == row.value);
+        EXPECT((size_t)value == row.value);
+        EXPECT(value != 0 ||
+               row.attribute == cudaDevAttrPciBusId); // A virtual machine's GPU may be on bus 0.
     }
     int version;
     MUST(cudaRuntimeGetVersion(&version));
