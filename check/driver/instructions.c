@@ -8,6 +8,7 @@ enum {
     INSTRUCTION_BYTES = 16,
     ZERO_REGISTER = 255,
     SYMBOL_IS_CUDA_OBJECT = 13,
+    SYMBOL_IS_MANAGED = 4,
     SYMBOL_IS_KERNEL = 0x10
 };
 
@@ -159,7 +160,7 @@ static void add_variable(const cubin *file, const Elf64_Sym *symbol, const Elf64
         return;
     char *name = strndup(file->image + names->sh_offset + symbol->st_name, names->sh_size - symbol->st_name);
     if (name && name[0] != '$' && name[0] != '.' && strncmp(name, "__", 2) != 0)
-        LIST_PUSH(module->variables, name);
+        LIST_PUSH(module->variables, (module_variable){name, symbol->st_other & SYMBOL_IS_MANAGED});
     else
         free(name);
 }
@@ -200,8 +201,8 @@ void instructions_free(module_facts *facts) {
         free(facts->functions[i].flag_offsets);
     }
     for (size_t i = 0; i < facts->variables.count; i++)
-        free(facts->variables.items[i]);
-    free((void *)facts->variables.items);
+        free(facts->variables.items[i].name);
+    free(facts->variables.items);
     free(facts->functions);
     *facts = (module_facts){0};
 }

@@ -31,11 +31,16 @@ typedef struct code_facts {
     size_t flag_count;
 } code_facts;
 
+typedef struct module_variable {
+    char *name;
+    bool is_managed;
+} module_variable;
+
 typedef struct module_facts {
     code_facts *functions; /* only those with something to tell */
     size_t count;
-    LIST(char *) variables; /* the names of those in global memory */
-    int architecture;       /* 90 for compute capability 9.0 */
+    LIST(module_variable) variables; /* those in global memory */
+    int architecture;                /* 90 for compute capability 9.0 */
 } module_facts;
 
 /* Fills `facts` from a cubin; false, with no facts, if it is not one. */

@@ -133,9 +133,10 @@ static void tell_variables(const gpu_context *context, CUmodule handle) {
     for (size_t i = 0; i < names.variables.count; i++) {
         CUdeviceptr address;
         size_t bytes;
-        if (nvidia.cuModuleGetGlobal_v2(&address, &bytes, handle, names.variables.items[i]) == CUDA_SUCCESS)
-            check_allocate(&(check_memory){CHECK_MEMORY_DEVICE, context->device, address, bytes,
-                                           .context = context->id});
+        const module_variable *variable = &names.variables.items[i];
+        if (nvidia.cuModuleGetGlobal_v2(&address, &bytes, handle, variable->name) == CUDA_SUCCESS)
+            check_allocate(&(check_memory){variable->is_managed ? CHECK_MEMORY_MANAGED : CHECK_MEMORY_DEVICE,
+                                           context->device, address, bytes, .context = context->id});
     }
     instructions_free(&names);
 }

@@ -283,12 +283,10 @@ static bool guard_block(operation *op, const memory_block *block) {
 
 /* `kinds` has a bit for each kind of memory that is to be guarded. */
 static void guard_reachable(operation *op, const char *words, size_t bytes, unsigned kinds, int depth) {
-    for (size_t at = 0; at + sizeof(uint64_t) <= bytes; at += sizeof(uint64_t)) {
-        uint64_t address;
-        memcpy(&address, words + at, sizeof address);
-        const memory_block *block = memory_live_is_host_visible(address) ? memory_live_at(address) : NULL;
+    const char *end = words + bytes;
+    for (const memory_block *block; (block = memory_next_host_pointer(&words, end));) {
         /* A pool need not have mapped its pinned memory yet. */
-        if (!block || !(kinds >> block->memory.kind & 1) ||
+        if (!(kinds >> block->memory.kind & 1) ||
             (block->memory.kind == CHECK_MEMORY_PINNED && block->memory.stream))
             continue;
         bool is_searched = may_read_managed && block->memory.kind == CHECK_MEMORY_MANAGED &&

@@ -10,6 +10,7 @@
 #include "check/support/map.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     REMEMBERED_FREES = 4096,
@@ -23,7 +24,13 @@ typedef struct pool_grants {
 
 static LIST_HEAD(, memory_block) blocks; /* in either view, or between them */
 static range_node *live, *judged;
-static uint64_t host_start = UINT64_MAX, host_end; /* around all host-visible blocks that there have been */
+/* The driver keeps each kind of memory in regions of its own. This has a flag for each region in which there
+ * has been a host-visible block, and regions that lie far apart share one. */
+enum {
+    REGION_SHIFT = 21,
+    REGIONS = 1 << 15
+};
+static uint8_t host_regions[REGIONS / 8];
 static memory_block *freed[REMEMBERED_FREES];
 static size_t free_count;
 static number_map pools;
@@ -38,9 +45,19 @@ const memory_block *memory_live_at(uint64_t address) {
     return (memory_block *)ranges_at(live, address);
 }
 
-bool memory_live_is_host_visible(uint64_t address) {
-    const memory_block *block = address >= host_start && address < host_end ? memory_live_at(address) : NULL;
-    return block && memory_is_host_visible(block->memory.kind);
+const memory_block *memory_next_host_pointer(const char **words, const char *end) {
+    while (*words + sizeof(uint64_t) <= end) {
+        uint64_t address;
+        memcpy(&address, *words, sizeof address);
+        *words += sizeof address;
+        size_t region = (address >> REGION_SHIFT) % REGIONS;
+        const memory_block *block = address >> REGION_SHIFT && (host_regions[region / 8] >> region % 8 & 1)
+                                        ? memory_live_at(address)
+                                        : NULL;
+        if (block && memory_is_host_visible(block->memory.kind))
+            return block;
+    }
+    return NULL;
 }
 
 const memory_block *memory_judged_at(uint64_t address) {
@@ -150,10 +167,9 @@ void check_allocate(const check_memory *memory) {
     block->allocation = operation_retain(op);
     op->block = block;
     ranges_insert(&live, &block->live);
-    if (memory_is_host_visible(memory->kind)) {
-        host_start = start < host_start ? start : host_start;
-        host_end = end > host_end ? end : host_end;
-    }
+    for (uint64_t i = 0, first = start >> REGION_SHIFT;
+         memory_is_host_visible(memory->kind) && i < REGIONS && first + i <= (end - 1) >> REGION_SHIFT; i++)
+        host_regions[(first + i) % REGIONS / 8] |= (uint8_t)(1u << (first + i) % 8);
     queue_push(op);
     engine_leave();
 }

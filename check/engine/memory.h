@@ -35,8 +35,9 @@ static inline bool memory_is_host_visible(check_memory_kind kind) {
 const memory_block *memory_live_at(uint64_t address);
 const memory_block *memory_judged_at(uint64_t address);
 
-/* Whether the host can touch the live block at an address. It is quick for a number that is no pointer. */
-bool memory_live_is_host_visible(uint64_t address);
+/* Reads words from `*words` on until one points into a live block that the host can touch, and returns that
+ * block. Returns null at the end. */
+const memory_block *memory_next_host_pointer(const char **words, const char *end);
 
 /* Whether a pool's memory was at `address`, which is not allocated now, and was freed lately. */
 bool memory_was_in_pool(uint64_t address);

@@ -27,7 +27,9 @@ typedef struct variant {
 typedef struct known_shape {
     uint64_t threads, learned_at;
     LIST(variant *) variants;
-    pattern common; /* to all the variants that there have been */
+    pattern common;         /* to all the variants that there have been */
+    LIST(uint32_t) telling; /* the settings in which the variants differ */
+    bool is_telling_known;
 } known_shape;
 
 typedef struct known_kernel {
@@ -52,6 +54,7 @@ static void free_shape(void *ended) {
         free_variant(shape->variants.items[i]);
     free((void *)shape->variants.items);
     free(shape->common.items);
+    free(shape->telling.items);
     free(shape);
 }
 
@@ -159,22 +162,43 @@ void prediction_learn(operation *kernel) {
     for (size_t i = 0; !known->reaches_host && i < kernel->spans.count; i++)
         known->reaches_host = is_host_visible(memory_judged_at(kernel->spans.items[i].address));
     shape->learned_at = same->learned_at = kernel->tick;
+    shape->is_telling_known = false;
     known->latest = shape;
     free(kernel->launch);
     kernel->launch = NULL;
 }
 
+/* Arguments may have thousands of bytes, of which a few tell the variants apart. */
+static void find_telling(known_shape *shape, size_t count) {
+    shape->telling.count = 0;
+    shape->is_telling_known = true;
+    for (uint32_t k = 0; k < count; k++) {
+        setting first = shape->variants.items[0]->settings[k];
+        bool differs = false;
+        for (size_t i = 1; !differs && i < shape->variants.count; i++) {
+            setting other = shape->variants.items[i]->settings[k];
+            differs = first.matters != other.matters || ((first.value ^ other.value) & first.matters);
+        }
+        if (differs)
+            LIST_PUSH(shape->telling, k);
+    }
+}
+
 /* The variant whose settings are nearest to the launch's, or null if no single one is. */
-static const variant *nearest(const known_shape *shape, const check_launch *launch) {
+static const variant *nearest(known_shape *shape, const check_launch *launch) {
     if (shape->variants.count == 1)
         return shape->variants.items[0];
+    if (!shape->is_telling_known)
+        find_telling(shape, count_settings(launch));
     const variant *best = NULL;
-    size_t fewest = SIZE_MAX, count = count_settings(launch);
+    size_t fewest = SIZE_MAX;
     for (size_t i = 0; i < shape->variants.count; i++) {
         const variant *each = shape->variants.items[i];
         size_t differences = 0;
-        for (size_t k = 0; k < count && differences <= fewest; k++)
+        for (size_t t = 0; t < shape->telling.count && differences <= fewest; t++) {
+            uint32_t k = shape->telling.items[t];
             differences += ((each->settings[k].value ^ value_of(launch, k)) & each->settings[k].matters) != 0;
+        }
         if (differences <= fewest)
             best = differences < fewest ? each : NULL;
         fewest = differences < fewest ? differences : fewest;
@@ -197,10 +221,8 @@ static void guess_from(const known_shape *other, const check_launch *launch, ope
 
 /* A flag's pointer may have been null in every launch that was recorded. */
 static bool points_to_host(const check_launch *launch) {
-    for (size_t i = 0; i < launch_words(launch); i++)
-        if (memory_live_is_host_visible(launch_word(launch, i)))
-            return true;
-    return false;
+    const char *words = launch->arguments;
+    return memory_next_host_pointer(&words, words + launch->bytes);
 }
 
 bool prediction_apply(operation *kernel, const check_launch *launch) {
@@ -209,10 +231,12 @@ bool prediction_apply(operation *kernel, const check_launch *launch) {
         log_gap(CHECK_GAP_UNSEEN_KERNEL);
         return true;
     }
-    const known_shape *shape = map_get(&known->shapes, launch->shape);
+    known_shape *shape = map_get(&known->shapes, launch->shape);
     if (shape && shape->variants.count) {
         const variant *like = nearest(shape, launch);
         const pattern *pieces = like ? &like->pieces : &shape->common;
+        kernel->spans.items =
+            heap_reserve(kernel->spans.items, &kernel->spans.room, pieces->count, sizeof(check_span));
         for (size_t i = 0; i < pieces->count; i++)
             piece_apply(pieces->items[i], like ? like->learned_at : shape->learned_at, launch, kernel);
     } else {

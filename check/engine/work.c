@@ -24,6 +24,10 @@ enum {
     ON_HOST = IN_PINNED | IN_PAGEABLE
 };
 
+enum {
+    RECENT_KERNELS = 1024
+};
+
 typedef struct copy_ends {
     unsigned source, destination;  /* sets of the places above */
     LIST(check_span) host_sources; /* that are read after the call returns */
@@ -117,10 +121,27 @@ static void issue_kernel(operation *op, const check_launch *launch) {
     }
 }
 
+/* A kernel's name often has hundreds of bytes, and its id stands for it. */
+static interned *name_of(const check_work *work) {
+    static struct {
+        uint64_t kernel;
+        interned *name;
+    } recent[RECENT_KERNELS];
+    if (!work->launch)
+        return intern_text(work->name);
+    size_t slot = work->launch->kernel % RECENT_KERNELS;
+    if (!recent[slot].name || recent[slot].kernel != work->launch->kernel) {
+        recent[slot].kernel = work->launch->kernel;
+        recent[slot].name = intern_text(work->name);
+    }
+    return recent[slot].name;
+}
+
 uint64_t check_work_issue(const check_work *work) {
     if (!engine_enter())
         return 0;
-    operation *op = operation_create_in_python(work->kind, work->name);
+    operation *op = operation_create_in_python(work->kind, NULL);
+    op->name = name_of(work);
     op->flags = work->flags;
     op->captured_at = work->captured_at;
     share_python_stack(op);

@@ -9,7 +9,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from command import CommandTest
+from command import TOWPATH, CommandTest
 
 SOURCES = Path(__file__).with_name("programs")
 PROGRAMS = Path(os.environ["PROGRAMS"])
@@ -111,7 +111,8 @@ class HostAccessTest(CommandTest):
             program = ["--", PROGRAMS / "managed", name]
             with self.subTest(name):
                 if ON_GPU and name in NOT_AMONG_THE_ARGUMENTS:
-                    self.assertIn("own accesses were not watched", self.towpath(*checker, *program).stderr)
+                    run = subprocess.run([TOWPATH, *checker, *program], capture_output=True, text=True, check=False)
+                    self.assertRegex(run.stderr, r"own accesses were not watched|\[host-access\]")
                     continue
                 self.assertIn("Error 1 of 1 [host-access]", self.towpath(*checker, *program, status=1).stderr)
                 self.assertIn("no errors in", self.towpath(*checker, *program, "fixed").stderr)

@@ -81,11 +81,14 @@ def weights_offloaded_by_accelerate():
 
 
 def prefetching_by_timm():
+    """Older releases of timm leave it to the caller to tell the allocator of the consuming stream."""
     from timm.data.loader import PrefetchLoader
 
     batches = [(torch.ones(8, 3, 64, 64, dtype=torch.uint8).pin_memory(), torch.zeros(8).pin_memory())] * 6
     network = nn.Conv2d(3, 16, 3).cuda()
     for images, labels in PrefetchLoader(batches):
+        for each in (images, labels):
+            each.record_stream(torch.cuda.current_stream())
         (network(images).mean() + labels.sum()).backward()
 
 
@@ -107,15 +110,15 @@ def checkpoint_by_the_default_stager(fixed):
 
     with one_rank() as folder:
         weights, stager = torch.zeros(1 << 20, device="cuda"), DefaultStager(StagingOptions(use_shared_memory=False))
-        for value in (1, 2):  # The first round makes the stager's buffers, which waits for the GPU.
-            torch.cuda._sleep(1_000_000_000)
-            weights.fill_(value)  # blamed
-            if fixed:
-                torch.cuda.synchronize()
-            saving = checkpoint.async_save({"weights": weights}, checkpoint_id=f"{folder}/{value}", async_stager=stager)
-            saving.upload_completion.result()
+        torch.cuda._sleep(1), weights.fill_(1), torch.cuda.synchronize()  # Loading a kernel may wait for the GPU.
+        torch.cuda._sleep(4_000_000_000)
+        weights.fill_(2)  # blamed
+        if fixed:
+            torch.cuda.synchronize()
+        saving = checkpoint.async_save({"weights": weights}, checkpoint_id=f"{folder}/saved", async_stager=stager)
+        saving.upload_completion.result()
         loaded = {"weights": torch.empty(1 << 20)}
-        checkpoint.load(loaded, checkpoint_id=f"{folder}/2")
+        checkpoint.load(loaded, checkpoint_id=f"{folder}/saved")
         print("the checkpoint holds", loaded["weights"][0].item(), "and should hold 2")
         stager.close()
 
