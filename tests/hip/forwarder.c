@@ -191,6 +191,7 @@ static int locate_stream(CUstream stream, int *device) {
 
 FORWARD(hipStreamCreateWithPriority, (CUstream * stream, unsigned flags, int priority),
         cuStreamCreateWithPriority(stream, flags, priority))
+FORWARD(hipStreamCreateWithFlags, (CUstream * stream, unsigned flags), cuStreamCreate(stream, flags))
 FORWARD(hipStreamDestroy, (CUstream stream), destroy_stream(stream))
 FORWARD(hipStreamGetDevice, (CUstream stream, int *device), locate_stream(stream, device))
 FORWARD(hipStreamQuery, (CUstream stream), cuStreamQuery(stream))
