@@ -152,13 +152,17 @@ static bool hands_over(const pipeline *pipe, int stage) {
     return stage >= 0 && stage < pipe->last && pipe->fork_of[stage] != pipe->fork_of[stage + 1];
 }
 
+static bool may_demote(const pipeline *pipe) {
+    return pipe->work->bytes >= TOW__DEMOTING_BYTES && tow__host_can_demote();
+}
+
 /* Holds `stage` back until `other` is done with `chunk`. What the host has done is done already. */
 static tow_status follow(pipeline *pipe, int stage, int other, int64_t chunk) {
     if (chunk < 0 || !pipe->fork_of[other])
         return TOW_OK;
     tow_stream *follower = pipe->fork_of[stage] ? pipe->fork_of[stage]->stream : TOW_HOST;
     tow__mark mark = pipe->done[other][chunk % TOW__MAX_SLOTS];
-    bool is_timed = !follower && pipe->work->bytes >= TOW__DEMOTING_BYTES;
+    bool is_timed = !follower && stage == pipe->last && may_demote(pipe);
     int64_t start = is_timed ? tow__clock_nanoseconds() : 0;
     TOW__TRY(tow__stream_follow(follower, mark));
     if (is_timed)
@@ -173,12 +177,11 @@ static uint32_t host_flags(const pipeline *pipe, int stage) {
         return 0;
     bool is_last = stage == pipe->last;
     bool streams = pipe->work->bytes >= (is_last ? TOW__STREAMING_DOWN_BYTES : TOW__STREAMING_UP_BYTES);
+    bool stays_cached = !is_last && pipe->work->slot_bytes >= TOW__CACHED_SLOT_BYTES;
     /* Demoting speeds the link up and slows the host down, so it is done while the link is the slower. */
-    bool demotes = pipe->work->bytes >= TOW__DEMOTING_BYTES && pipe->host_has_time && tow__host_can_demote();
-    bool stays_cached = !is_last && (demotes || pipe->work->slot_bytes >= TOW__CACHED_SLOT_BYTES);
-    uint32_t slot = is_last ? TOW__HOST_DEMOTE_SRC : TOW__HOST_DEMOTE_DST;
+    bool demotes = is_last && may_demote(pipe) && pipe->host_has_time;
     return (streams ? TOW__HOST_STREAM : 0) | (stays_cached ? TOW__HOST_CACHE_LONG_RUNS : 0) |
-           (demotes ? slot : 0);
+           (demotes ? TOW__HOST_DEMOTE_SRC : 0);
 }
 
 static tow_status move_chunk(const pipeline *pipe, int stage, int64_t chunk) {

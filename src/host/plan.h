@@ -15,8 +15,7 @@ typedef struct tow__host_plan {
     const tow__layout *layout;
     tow__host_method method;
     bool stream;
-    bool demotes_dst; /* of long runs */
-    bool demotes_src;
+    bool demotes_src; /* of long runs */
     int64_t parts;
     tow__tiling tiling;
 } tow__host_plan;

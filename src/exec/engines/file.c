@@ -54,8 +54,7 @@ static tow_status move_box(const file_work *work, file_thread *own) {
     const tow__indexed_layout *layout = &own->part.layout;
     if (goes_straight(work, own))
         return tow__file_move_runs(work->dst ? work->dst : work->src, work->dst,
-                                   work->host_flags & (TOW__HOST_DEMOTE_DST | TOW__HOST_DEMOTE_SRC), layout,
-                                   &own->workspace);
+                                   work->host_flags & TOW__HOST_DEMOTE_SRC, layout, &own->workspace);
     tow__slot read, written;
     if (work->src) {
         TOW__TRY(take_slot(own, TOW__ROOM_READ, &read));
