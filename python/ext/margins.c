@@ -51,7 +51,9 @@ PyObject *tpy_fill_margins(PyObject *Py_UNUSED(module), PyObject *arguments) {
     tpy_operand operands[] = {rows->operand, item->operand};
     size_t most = (size_t)PyTuple_Size(shapes) * (size_t)operands[0].view.rank + 1;
     margins all = {malloc(2 * most * sizeof *all.views), malloc(most * sizeof *all.pairs), 0};
-    bool ok = (all.views && all.pairs) || PyErr_NoMemory();
+    bool ok = all.views && all.pairs;
+    if (!ok)
+        PyErr_NoMemory();
     for (Py_ssize_t place = 0; ok && place < PyTuple_Size(shapes); place++) {
         tow_view row;
         tpy_view_assign(&row, &operands[0].view);
