@@ -35,6 +35,7 @@ static void print_help(void) {
         "                    and a further :CODE picks the error\n"
         "  --vendor NAME     cuda (the default) or hip\n"
         "  --memory SIZE     of each GPU (8G)\n"
+        "  --capability X.Y  the compute capability that the GPUs claim, which picks a program's PTX (9.0)\n"
         "  --pools on|off    whether the GPUs have memory pools (on)\n"
         "  --peer-limit N    how many peers a GPU can have (8)\n"
         "  --max-pitch N     of a pitched copy, in bytes\n"

@@ -39,8 +39,8 @@ sim_code sim_device_attribute(int *out_value, int attribute, int device) {
         [40] = 3,  /* copy engines */
         [41] = 1,  /* unified addressing */
         [51] = 32, /* alignment of a texture's pitch */
-        [75] = SIM_TARGET / 10,
-        [76] = SIM_TARGET % 10,
+        [75] = sim.settings.capability / 10,
+        [76] = sim.settings.capability % 10,
         [78] = 1, /* stream priorities */
         [79] = 1, /* caches global memory */
         [80] = 1, /* caches local memory */
@@ -59,13 +59,13 @@ sim_code sim_device_attribute(int *out_value, int attribute, int device) {
         [111] = SIM_RESERVED_SHARED_BYTES,
         [113] = 1, /* registers read-only memory */
         [115] = sim.settings.has_pools,
-        [120] = 1,                      /* clusters */
-        [122] = 1,                      /* streams wait for and write 64-bit words */
-        [123] = 1,                      /* and compare them by NOR */
-        [126] = 1,                      /* memory synchronisation domains */
-        [142] = sim.settings.has_pools, /* pools on a NUMA node of the host */
-        [144] = sim.settings.has_pools, /* and anywhere on it */
-        [131] = -1,                     /* its NUMA node */
+        [120] = sim.settings.capability >= 90, /* clusters */
+        [122] = 1,                             /* streams wait for and write 64-bit words */
+        [123] = 1,                             /* and compare them by NOR */
+        [126] = 1,                             /* memory synchronisation domains */
+        [142] = sim.settings.has_pools,        /* pools on a NUMA node of the host */
+        [144] = sim.settings.has_pools,        /* and anywhere on it */
+        [131] = -1,                            /* its NUMA node */
     };
     SIM_TRY(sim_device_check(device));
     if (attribute < 1 || attribute > LAST_ATTRIBUTE)

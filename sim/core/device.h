@@ -1,5 +1,5 @@
-/* What a simulated NVIDIA GPU says of itself. It has the limits of compute capability 9.0, and few
- * multiprocessors. */
+/* What a simulated NVIDIA GPU says of itself. It has few multiprocessors, and the limits of compute
+ * capability 9.0 whichever capability it claims. */
 #ifndef SIM_CORE_DEVICE_H
 #define SIM_CORE_DEVICE_H
 
@@ -8,7 +8,6 @@
 #include <stddef.h>
 
 enum {
-    SIM_TARGET = 90,
     SIM_MULTIPROCESSORS = 4,
     SIM_PORTABLE_CLUSTER = 8,
     SIM_BLOCK_THREADS = 1024,

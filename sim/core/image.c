@@ -33,7 +33,8 @@ static char *unpack(const void *container, ptx_error *error) {
         sim_stop("a fat binary", "/proc/self/mem cannot be opened");
     ssize_t copied = pread(memory, copy, bytes, (off_t)(uintptr_t)container);
     close(memory);
-    char *text = ptx_container_unpack(copy, copied > 0 ? (size_t)copied : 0, SIM_TARGET, error);
+    char *text =
+        ptx_container_unpack(copy, copied > 0 ? (size_t)copied : 0, (uint32_t)sim.settings.capability, error);
     free(copy);
     return text;
 }

@@ -153,7 +153,7 @@ static void set_attributes(sim_function *function) {
                                          ? (int)code->max_threads
                                          : SIM_BLOCK_THREADS;
     attributes[SIM_KERNEL_REGISTERS] = REGISTERS;
-    attributes[SIM_KERNEL_BINARY_TARGET] = SIM_TARGET;
+    attributes[SIM_KERNEL_BINARY_TARGET] = sim.settings.capability;
     attributes[SIM_KERNEL_CARVEOUT] = -1;
     if (!code)
         return;

@@ -10,6 +10,7 @@ sim_settings sim_settings_default(void) {
     sim_settings settings = {
         .devices = 2,
         .peer_limit = 8,
+        .capability = 90,
         .has_pools = true,
         .hip_version = 701,
         .hip_architecture = "gfx90a",
@@ -97,6 +98,14 @@ static bool read_lie(sim_settings *settings, const char *text) {
     return settings->lie != SIM_HONEST || strcmp(text, "none") == 0;
 }
 
+static bool read_capability(sim_settings *settings, const char *text) {
+    uint64_t major, minor;
+    if (!take_number(&text, 7, 9, &major) || !take(&text, '.') || !read_number(text, 0, 9, &minor))
+        return false;
+    settings->capability = (int)(major * 10 + minor);
+    return settings->capability <= 90;
+}
+
 static bool read_hip_version(sim_settings *settings, const char *text) {
     uint64_t major, minor;
     if (!take_number(&text, 4, 7, &major) || !take(&text, '.') || !read_number(text, 0, 99, &minor))
@@ -161,6 +170,7 @@ static const struct {
     {"devices", read_devices, "a number from 1 to 16"},
     {"peers", read_peers, "all, none, or pairs of two devices such as 0-1,2>3"},
     {"peer-limit", read_peer_limit, "a number from 0 to 16"},
+    {"capability", read_capability, "a compute capability from 7.0 to 9.0"},
     {"pools", read_pools, "on or off"},
     {"own-kernels", read_own_kernels, "host or ptx"},
     {"lie", read_lie, "none, peer-writes or stale-read"},

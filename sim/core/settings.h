@@ -32,6 +32,7 @@ typedef struct sim_settings {
     int devices;
     uint32_t peers[SIM_MAX_DEVICES]; /* bit j of peers[i]: device i can reach device j */
     int peer_limit;
+    int capability; /* major * 10 + minor */
     bool has_pools;
     bool interprets_own_kernels; /* Otherwise Towpath's own kernels run as compiled for the host. */
     sim_lie lie;

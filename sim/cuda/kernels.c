@@ -26,8 +26,9 @@ static bool is_text(const char *image, const char *text, const char **known_at) 
 static sim_code load(void **out_module, const void *image) {
     static const char *copying, *converting;
     SIM_NEED(image);
-    bool is_own = is_text(image, tow__module_ptx(TOW__MODULE_COPY, SIM_TARGET), &copying) ||
-                  is_text(image, tow__module_ptx(TOW__MODULE_CONVERT, SIM_TARGET), &converting);
+    unsigned capability = (unsigned)sim.settings.capability;
+    bool is_own = is_text(image, tow__module_ptx(TOW__MODULE_COPY, capability), &copying) ||
+                  is_text(image, tow__module_ptx(TOW__MODULE_CONVERT, capability), &converting);
     return sim_module_load(out_module, image, is_own && !sim.settings.interprets_own_kernels);
 }
 

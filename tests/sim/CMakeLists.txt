@@ -16,6 +16,10 @@ if(NOT TOWPATH_SANITIZE STREQUAL thread) # The interpreter runs under the simula
     foreach(name copy_geometry copy_convert copy_indices plans)
         towpath_test(${name}.ptx-sim sim cuda towpath_cli sim --own-kernels ptx -- $<TARGET_FILE:test_${name}>)
     endforeach()
+    # GPUs before compute capability 9.0 get other PTX for tiles and conversions.
+    foreach(name copy_geometry copy_convert)
+        towpath_test(${name}.ptx-75-sim sim cuda towpath_cli sim --own-kernels ptx --capability 7.5 -- $<TARGET_FILE:test_${name}>)
+    endforeach()
 endif()
 
 # ordinary_program(NAME SOURCE... [OPTIONS...] [NVCC path]): one that must pass on a GPU too.

@@ -100,6 +100,8 @@ class SimTest(CommandTest):
             ("x", "--seed", "x"),
             ("cuInit", "--fail", "cuInit"),
             ("intel", "--vendor", "intel"),
+            ("7.0 to 9.0", "--capability", "9.1"),
+            ("7.0 to 9.0", "--capability", "80"),
             ("--fast", "--fast"),
             ("--check", "--json", "report.json"),
         ]:
@@ -111,6 +113,10 @@ class SimTest(CommandTest):
         self.towpath("selftest", sim="--vendor hip")
         run = self.towpath("selftest", sim="--vendor hip --devices 1 --lie stale-read", status=1)
         self.assertRegex(run.stdout, "FAILED +second-upload +the driver is at fault")
+
+    def test_an_older_compute_capability(self):
+        self.assertIn("sm_75", self.towpath("info", sim="--capability 7.5").stdout)
+        self.assertRegex(self.towpath("info", sim="--capability 7.0", status=1).stdout, "sm_75 or later")
 
     def test_an_amd_gpu_with_no_code_object(self):
         self.assertRegex(self.towpath("info", sim="--vendor hip --hip-arch gfx803").stdout, "(?i)no kernels")
