@@ -43,8 +43,29 @@ static uint32_t item_bytes(const ptx_instruction *in) {
     return (ptx_type_bits(in->is.type) + 7) / 8;
 }
 
+/* Most of a tiled kernel's time goes to plain loads of one word from its block's shared memory. Returns the
+ * lanes whose addresses need more care. */
+static uint32_t load_shared_words(ptx_warp *warp, const ptx_instruction *in, uint32_t lanes) {
+    const uint64_t *bases = ptx_source(warp, in->sources[0]);
+    uint64_t *result = warp->frame->registers[in->results[0]];
+    const uint8_t *shared = warp->block->shared;
+    const uint32_t shift = (uint32_t)in->value - PTX_FIRST_SHARED, words = warp->launch->shared_bytes / 4;
+    const bool is_signed = ptx_type_is_signed(in->is.type);
+    uint32_t left = 0;
+    PTX_EACH_LANE (lane, lanes) {
+        uint32_t offset = (uint32_t)bases[lane] + shift;
+        if (offset % 4 == 0 && offset / 4 < words)
+            result[lane] = ptx_extend(*(const uint32_t *)(shared + offset), 32, is_signed);
+        else
+            left |= 1U << lane;
+    }
+    return left;
+}
+
 void ptx_load(ptx_warp *warp, const ptx_instruction *in, uint32_t lanes) {
     const ptx_modifiers is = in->is;
+    if (is.space == PTX_SHARED && is.vector == 1 && item_bytes(in) == 4 && !(is.flags & STRONG_FLAGS))
+        lanes = load_shared_words(warp, in, lanes);
     const uint64_t *bases = ptx_source(warp, in->sources[0]);
     uint32_t bytes = item_bytes(in);
     unsigned access = PTX_READ | (is.flags & STRONG_FLAGS ? PTX_STRONG : 0);
