@@ -96,10 +96,16 @@ ENTRY_NEEDING(SIM_NEEDS_NOTHING, cuGetProcAddress_v2,
               (const char *name, void **function, int version, uint64_t flags, int *status),
               sim_cuda_find_function(name, function, version, flags, status))
 
+/* NVIDIA's compilers ask the driver for its cache of compiled code, and can do without. */
+static bool is_compiler(const char *path) {
+    return strstr(path, "libnvrtc") || strstr(path, "libnvJitLink") || strstr(path, "libnvvm");
+}
+
 /* NVIDIA's own runtime and libraries begin by asking for the driver's private tables. */
 SIM_EXPORT int cuGetExportTable(void) {
     Dl_info caller = {0};
-    dladdr(__builtin_return_address(0), &caller);
+    if (dladdr(__builtin_return_address(0), &caller) && is_compiler(caller.dli_fname))
+        return SIM_NOT_FOUND;
     sim_lock();
     sim_stop(caller.dli_fname && *caller.dli_fname ? caller.dli_fname : "this program",
              "it holds NVIDIA's own runtime, which needs a real driver.\n"
@@ -131,7 +137,6 @@ UNMODELLED(cuIpcGetEventHandle)
 UNMODELLED(cuIpcGetMemHandle)
 UNMODELLED(cuIpcOpenEventHandle)
 UNMODELLED(cuIpcOpenMemHandle_v2)
-UNMODELLED(cuLibraryLoadData)
 UNMODELLED(cuMemAdvise_v2)
 UNMODELLED(cuMemPrefetchAsync_v2)
 UNMODELLED(cuMemcpy3DAsync_v2)

@@ -7,7 +7,7 @@
 #define PTX_CONTAINER_MAGIC 0xba55ed50
 #define PTX_NO_TEXT                                                                   \
     "it holds machine code and no PTX. Compile it with -arch=sm_75, or add -gencode " \
-    "arch=compute_75,code=compute_75"
+    "arch=compute_75,code=compute_75. From NVRTC, take nvrtcGetPTX() and not nvrtcGetCUBIN()"
 
 /* The size that a fat binary claims in its header, or 0 if this is no such header. */
 uint64_t ptx_container_bytes(const void *header);

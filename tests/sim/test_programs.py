@@ -1,6 +1,5 @@
 """Ordinary CUDA programs that go wrong on the simulator, and those that it must refuse."""
 
-import ctypes
 import os
 import re
 import subprocess
@@ -36,6 +35,20 @@ for path in sys.argv[1:]:
         call("cuLaunchKernel", kernel, 1, 1, 1, 1, 1, 1, 0, 0, (ctypes.c_void_p * 1)(ctypes.addressof(out)), 0)
         call("cuCtxSynchronize")
     print(code or ctypes.c_int.from_address(out.value).value)
+"""
+
+# Compiles its first argument as a program with a GPU would, after the driver has started, and saves the result.
+COMPILER = """
+import ctypes, sys
+from cuda_calls import *
+source, library, form, path = sys.argv[1:]
+nvrtc, program, size = ctypes.CDLL(library), ctypes.c_void_p(), ctypes.c_size_t()
+assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), None, 0, None, None) == 0
+assert nvrtc.nvrtcCompileProgram(program, 1, (ctypes.c_char_p * 1)(b"-arch=sm_90")) == 0
+getattr(nvrtc, f"nvrtcGet{form}Size")(program, ctypes.byref(size))
+image = ctypes.create_string_buffer(size.value)
+getattr(nvrtc, f"nvrtcGet{form}")(program, image)
+open(path, "wb").write(image.raw)
 """
 
 
@@ -156,14 +169,17 @@ class ImageTest(CommandTest):
                 self.assertEqual(answer, "42")
                 self.assertLessEqual(set(errors), {"200", "218"})
 
+    def compile_by_nvrtc(self, form):
+        library, path = NVCC.parents[1] / "lib64/libnvrtc.so", self.folder / form
+        self.towpath("sim", "--", sys.executable, "-S", "-c", COMPILER, KERNEL, library, form, path)
+        return path.read_bytes()
+
     def test_what_nvrtc_makes_is_run(self):
-        nvrtc, program, size = ctypes.CDLL(NVCC.parents[1] / "lib64/libnvrtc.so"), ctypes.c_void_p(), ctypes.c_size_t()
-        self.assertEqual(nvrtc.nvrtcCreateProgram(ctypes.byref(program), KERNEL.encode(), None, 0, None, None), 0)
-        self.assertEqual(nvrtc.nvrtcCompileProgram(program, 0, None), 0)
-        nvrtc.nvrtcGetPTXSize(program, ctypes.byref(size))
-        text = ctypes.create_string_buffer(size.value)
-        nvrtc.nvrtcGetPTX(program, text)
-        self.assertEqual(self.load(text.value, text.value[:-12], b"no code").stdout.split(), ["42", "218", "218"])
+        text = self.compile_by_nvrtc("PTX").rstrip(b"\0")
+        self.assertEqual(self.load(text, text[:-12], b"no code").stdout.split(), ["42", "218", "218"])
+
+    def test_nvrtc_s_machine_code_stops_the_run(self):
+        self.assertIn("nvrtcGetPTX", self.load(self.compile_by_nvrtc("CUBIN"), status=STOPPED).stderr)
 
 
 if __name__ == "__main__":
