@@ -20,4 +20,7 @@ void sim_graph_memory_release(sim_block *block);
 void sim_graph_memory_issue(const sim_work *work, uint64_t lane);
 void sim_graph_memory_execute(const sim_work *work);
 
+/* A block counts as both used and reserved for as long as it lasts. */
+sim_code sim_graph_memory_attribute(int device, int attribute, uint64_t *value, bool sets);
+
 #endif

@@ -12,7 +12,7 @@ static struct {
 
 static const char *const names[SIM_HANDLE_KINDS] = {
     "context", "stream",           "event",       "module",        "function",   "pool",
-    "graph",   "executable graph", "user object", "memory handle", "graph node",
+    "graph",   "executable graph", "user object", "memory handle", "graph node", "library",
 };
 
 static uintptr_t first_of(sim_handle_kind kind) {

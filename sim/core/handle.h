@@ -19,6 +19,7 @@ typedef enum sim_handle_kind {
     SIM_USER_OBJECT,
     SIM_PHYSICAL,
     SIM_NODE,
+    SIM_LIBRARY,
     SIM_HANDLE_KINDS
 } sim_handle_kind;
 

@@ -2,14 +2,19 @@
 
 #include "check/support/heap.h"
 #include "check/support/map.h"
-#include "sim/core/device.h"
+#include "sim/core/handle.h"
 #include "sim/core/world.h"
 #include "sim/ptx/container.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+/* Room for the header of a fat binary, and the end of a text, in a file that is shorter. */
+#define PADDING 32
 #define WRAPPER_MAGIC 0x466243b1
 #define LINKED_VERSION 2
 #define LARGEST_CONTAINER (UINT64_C(1) << 31)
@@ -97,4 +102,19 @@ sim_code sim_image_read(ptx_module **out_code, const void *image, const char *su
         sim_stop(subject, "%s", error.text);
     return sim_complain(is_gathered ? SIM_INVALID_PTX : SIM_INVALID_IMAGE, "%s%s%s", error.text,
                         *error.where ? ", at " : "", error.where);
+}
+
+sim_code sim_image_load_file(void **out_handle, const char *path, sim_code (*load)(void **, const void *)) {
+    struct stat status;
+    SIM_NEED(path);
+    FILE *file = stat(path, &status) == 0 ? fopen(path, "rbe") : NULL;
+    if (!file)
+        return sim_complain(SIM_FILE_NOT_FOUND, "%s: %s", path, strerror(errno));
+    char *image = heap_zeroed((size_t)status.st_size + PADDING);
+    bool is_read = fread(image, 1, (size_t)status.st_size, file) == (size_t)status.st_size;
+    fclose(file);
+    sim_code code =
+        is_read ? load(out_handle, image) : sim_complain(SIM_FILE_NOT_FOUND, "%s cannot be read", path);
+    free(image);
+    return code;
 }

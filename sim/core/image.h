@@ -10,4 +10,7 @@
  * names it for that. */
 sim_code sim_image_read(ptx_module **out_code, const void *image, const char *subject);
 
+/* Gives `load` the image that a file holds. */
+sim_code sim_image_load_file(void **out_handle, const char *path, sim_code (*load)(void **, const void *));
+
 #endif

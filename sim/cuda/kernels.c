@@ -1,18 +1,12 @@
 /* CUDA: modules and launches. */
 #include "kernels/catalog.h"
+#include "sim/core/image.h"
 #include "sim/core/launch.h"
 #include "sim/core/module.h"
 #include "sim/core/stream.h"
 #include "sim/cuda/entry.h"
 #include "sim/runtime/symbols.h"
 
-#include "sim/core/device.h"
-#include <errno.h>
-#include <stdio.h>
-#include <sys/stat.h>
-
-/* Room for the header of a fat binary, and the end of a text, in a file that is shorter. */
-#define PADDING 32
 #define RECOGNISED_BYTES 4096
 
 /* A test may load Towpath's own megabyte of text thousands of times, so at a known address only its start is
@@ -32,22 +26,7 @@ static sim_code load(void **out_module, const void *image) {
     return sim_module_load(out_module, image, is_own && !sim.settings.interprets_own_kernels);
 }
 
-static sim_code load_file(void **out_module, const char *path) {
-    struct stat status;
-    SIM_NEED(path);
-    FILE *file = stat(path, &status) == 0 ? fopen(path, "rbe") : NULL;
-    if (!file)
-        return sim_complain(SIM_FILE_NOT_FOUND, "%s: %s", path, strerror(errno));
-    char *image = heap_zeroed((size_t)status.st_size + PADDING);
-    bool is_read = fread(image, 1, (size_t)status.st_size, file) == (size_t)status.st_size;
-    fclose(file);
-    sim_code code =
-        is_read ? load(out_module, image) : sim_complain(SIM_FILE_NOT_FOUND, "%s cannot be read", path);
-    free(image);
-    return code;
-}
-
-ENTRY(cuModuleLoad, (void **module, const char *path), load_file(module, path))
+ENTRY(cuModuleLoad, (void **module, const char *path), sim_image_load_file(module, path, load))
 ENTRY(cuModuleLoadData, (void **module, const void *image), load(module, image))
 ENTRY(cuModuleLoadFatBinary, (void **module, const void *image), load(module, image))
 ENTRY(cuModuleLoadDataEx, (void **module, const void *image, unsigned count, int *options, void **values),

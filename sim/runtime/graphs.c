@@ -1,6 +1,7 @@
 /* CUDA's runtime: whole graphs, their edges, and their launches. */
 #include "sim/core/capture.h"
 #include "sim/core/graph_launch.h"
+#include "sim/core/graph_memory.h"
 #include "sim/core/user_object.h"
 #include "sim/runtime/entry.h"
 
@@ -62,6 +63,10 @@ RUNTIME_STREAM_ENTRY(cudaGraphUpload, (void *executable, void *stream),
                      THEN(flags_of(executable, &(uint64_t){0}), sim_stream_mark(stream)))
 RUNTIME_STREAM_ENTRY(cudaGraphLaunch, (void *executable, void *stream), sim_graph_launch(executable, stream))
 RUNTIME_ENTRY(cudaDeviceGraphMemTrim, (int device), sim_device_check(device))
+RUNTIME_ENTRY(cudaDeviceGetGraphMemAttribute, (int device, int attribute, uint64_t *value),
+              sim_graph_memory_attribute(device, attribute, value, false))
+RUNTIME_ENTRY(cudaDeviceSetGraphMemAttribute, (int device, int attribute, uint64_t *value),
+              sim_graph_memory_attribute(device, attribute, value, true))
 
 RUNTIME_ENTRY(cudaUserObjectCreate,
               (void **object, void *context, void (*destroy)(void *), unsigned count, unsigned flags),

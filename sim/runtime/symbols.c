@@ -3,10 +3,11 @@
 #include "check/support/map.h"
 #include "sim/core/block.h"
 #include "sim/core/image.h"
+#include "sim/core/memory.h"
 #include "sim/core/module.h"
 
-/* The device code of one source file, or of all that were linked together. */
-typedef struct program {
+/* The device code of one source file, or of all that were linked together, or of a library. */
+typedef struct sim_program {
     const void *image;
     bool is_unregistered;
     ptx_module *code;
@@ -23,7 +24,7 @@ typedef struct symbol {
     struct symbol *earlier; /* Several files may register the same instance of a template. */
 } symbol;
 
-/* Neither is ever freed, since the destructors of static objects may still use them. */
+/* What nvcc's code registers is never freed, since the destructors of static objects may still use it. */
 static LIST(program *) programs;
 static number_map symbols;
 
@@ -32,6 +33,14 @@ static symbol *find(const void *pointer) {
     while (found && found->owner->is_unregistered && found->earlier)
         found = found->earlier;
     return found;
+}
+
+static void add(program *owner, const void *pointer, symbol fields) {
+    symbol *added = memcpy(heap_zeroed(sizeof fields), &fields, sizeof fields);
+    added->owner = owner;
+    added->earlier = pointer ? map_put(&symbols, (uintptr_t)pointer, added) : NULL;
+    map_put(&symbols, (uintptr_t)added, added);
+    LIST_PUSH(owner->symbols, added);
 }
 
 static sim_code load(void **out_module, const symbol *wanted) {
@@ -47,9 +56,10 @@ static sim_code load(void **out_module, const symbol *wanted) {
         sim_code code = sim_image_read(&owner->code, owner->image, name);
         free(name);
         SIM_TRY(code);
+    }
+    if (!owner->managed)
         owner->managed =
             heap_zeroed((ptx_module_contents(owner->code)->variable_count + 1) * sizeof *owner->managed);
-    }
     SIM_TRY(sim_module_create(&module, owner->code, owner->managed));
     map_put(&owner->modules, context->id, module->handle);
     *out_module = module->handle;
@@ -115,15 +125,58 @@ static sim_code name_kernel(const char **out_name, const void *pointer) {
 RUNTIME_ENTRY(cudaGetKernel, (const void **kernel, const void *pointer), find_kernel(kernel, pointer))
 RUNTIME_ENTRY(cudaFuncGetName, (const char **name, const void *pointer), name_kernel(name, pointer))
 
+/* ---- Libraries --------------------------------------------------------------------------------------- */
+
+sim_program *sim_program_create(ptx_module *code) {
+    const ptx_contents *contents = ptx_module_contents(code);
+    program *owner = heap_zeroed(sizeof *owner);
+    owner->code = code;
+    for (size_t i = 0; i < contents->kernel_count; i++)
+        add(owner, NULL, (symbol){.name = contents->kernels[i]->name, .is_kernel = true});
+    for (size_t i = 0; i < contents->variable_count; i++)
+        add(owner, NULL, (symbol){.name = contents->variables[i].name});
+    return owner;
+}
+
+void sim_program_destroy(sim_program *owner) {
+    size_t cursor = 0;
+    for (const sim_context *context; (context = sim_handle_next(SIM_CONTEXT, &cursor));) {
+        const void *module = map_get(&owner->modules, context->id);
+        if (module && sim_context_with_id(context->id))
+            sim_module_unload(module);
+    }
+    for (size_t i = 0; owner->managed && i < ptx_module_contents(owner->code)->variable_count; i++) {
+        sim_block *block = owner->managed[i] ? sim_block_at(owner->managed[i]) : NULL;
+        if (block) {
+            sim_block_note_free(block, 0);
+            sim_memory_discard(block);
+        }
+    }
+    for (size_t i = 0; i < owner->symbols.count; i++)
+        free(map_take(&symbols, (uintptr_t)owner->symbols.items[i]));
+    map_clear(&owner->modules, NULL);
+    free((void *)owner->symbols.items);
+    free(owner->managed);
+    free(owner);
+}
+
+const void *sim_program_find(const sim_program *owner, const char *name, bool is_kernel) {
+    for (size_t i = 0; i < owner->symbols.count; i++)
+        if (owner->symbols.items[i]->is_kernel == is_kernel &&
+            strcmp(owner->symbols.items[i]->name, name) == 0)
+            return owner->symbols.items[i];
+    return NULL;
+}
+
+const void *sim_program_kernel(const sim_program *owner, size_t place) {
+    return place < ptx_module_contents(owner->code)->kernel_count ? owner->symbols.items[place] : NULL;
+}
+
 /* ---- What nvcc's own code calls ---------------------------------------------------------------------- */
 
-static void add(program *owner, const void *pointer, symbol fields) {
+static void register_symbol(program *owner, const void *pointer, symbol fields) {
     sim_lock();
-    symbol *added = memcpy(heap_zeroed(sizeof fields), &fields, sizeof fields);
-    added->owner = owner;
-    added->earlier = map_put(&symbols, (uintptr_t)pointer, added);
-    map_put(&symbols, (uintptr_t)added, added);
-    LIST_PUSH(owner->symbols, added);
+    add(owner, pointer, fields);
     sim_unlock();
 }
 
@@ -160,16 +213,16 @@ SIM_EXPORT void __cudaUnregisterFatBinary(program *owner) {
 
 SIM_EXPORT void __cudaRegisterFunction(program *owner, const void *stub, const char *entry,
                                        const char *name) {
-    add(owner, stub, (symbol){.name = name, .is_kernel = true});
+    register_symbol(owner, stub, (symbol){.name = name, .is_kernel = true});
 }
 
 SIM_EXPORT void __cudaRegisterVar(program *owner, const void *shadow, const char *address, const char *name) {
-    add(owner, shadow, (symbol){.name = name});
+    register_symbol(owner, shadow, (symbol){.name = name});
 }
 
 SIM_EXPORT void __cudaRegisterManagedVar(program *owner, void **pointer, const char *address,
                                          const char *name) {
-    add(owner, (const void *)pointer, (symbol){.name = name, .managed_pointer = pointer});
+    register_symbol(owner, (const void *)pointer, (symbol){.name = name, .managed_pointer = pointer});
 }
 
 /* A variable that only the host has needs nothing here. */

@@ -320,6 +320,66 @@ CASE(a_graph_allocates_at_each_launch) {
     EXPECT(download(result)[0] == 66);
 }
 
+CASE(a_graph_s_memory_is_counted) {
+    const size_t bytes = 64 << 20;
+    size_t used = 0, peak = 0, zero = 0;
+    void *scratch;
+    cudaStream_t stream = new_stream();
+    cudaGraphExec_t executable =
+        instantiate(capture(stream, [&] { MUST(cudaMallocAsync(&scratch, bytes, stream)); }));
+    MUST(cudaGraphLaunch(executable, stream));
+    MUST(cudaStreamSynchronize(stream));
+    MUST(cudaDeviceGetGraphMemAttribute(0, cudaGraphMemAttrUsedMemCurrent, &used));
+    MUST(cudaDeviceGetGraphMemAttribute(0, cudaGraphMemAttrReservedMemHigh, &peak));
+    EXPECT(used >= bytes && peak >= used);
+    MUST(cudaFree(scratch));
+    MUST(cudaGraphExecDestroy(executable));
+    MUST(cudaDeviceGraphMemTrim(0));
+    MUST(cudaDeviceSetGraphMemAttribute(0, cudaGraphMemAttrReservedMemHigh, &zero));
+    MUST(cudaDeviceGetGraphMemAttribute(0, cudaGraphMemAttrReservedMemHigh, &peak));
+    EXPECT(peak < bytes);
+}
+
+static const char counter_ptx[] = R"(
+.version 7.4
+.target sm_75
+.address_size 64
+.visible .global .u32 counter = 40;
+.visible .entry add(.param .u32 amount) {
+    .reg .u32 %r;
+    ld.param.u32 %r, [amount];
+    red.global.add.u32 [counter], %r;
+    ret;
+})";
+
+CASE(a_library_has_its_own_variables_on_each_device) {
+    int devices, amount = 2, *counter;
+    unsigned count = 0;
+    size_t bytes = 0;
+    void *arguments[] = {&amount};
+    cudaLibrary_t library;
+    cudaKernel_t kernel, listed = nullptr;
+    MUST(cudaLibraryLoadData(&library, counter_ptx, nullptr, nullptr, 0, nullptr, nullptr, 0));
+    GIVES(cudaErrorSymbolNotFound, cudaLibraryGetKernel(&kernel, library, "counter"));
+    MUST(cudaLibraryGetKernel(&kernel, library, "add"));
+    MUST(cudaLibraryGetKernelCount(&count, library));
+    MUST(cudaLibraryEnumerateKernels(&listed, 1, library));
+    EXPECT(count == 1 && listed == kernel);
+    MUST(cudaGetDeviceCount(&devices));
+    for (int device = devices - 1; device >= 0; device--) {
+        cudaFuncAttributes attributes;
+        MUST(cudaKernelSetAttributeForDevice(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                             50000 + device, device));
+        MUST(cudaSetDevice(device));
+        MUST(cudaFuncGetAttributes(&attributes, (const void *)kernel));
+        MUST(cudaLaunchKernel((const void *)kernel, 1, 1, arguments));
+        MUST(cudaLibraryGetGlobal((void **)&counter, &bytes, library, "counter"));
+        EXPECT(bytes == sizeof *counter && download(counter)[0] == 42);
+        EXPECT(attributes.maxDynamicSharedSizeBytes == 50000 + device);
+    }
+    MUST(cudaLibraryUnload(library));
+}
+
 CASE(external_events_order_two_graphs) {
     int *value = on_device<int>(1);
     cudaStream_t one = new_stream(), two = new_stream();
