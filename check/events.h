@@ -135,6 +135,8 @@ enum {
     /* A kernel that never lets the next start before its own blocks have ended. Its reads are over by then,
      * but its writes need not be visible. */
     CHECK_NEVER_TRIGGERS = 2048,
+    /* A kernel with atomics of the system's scope, which the host may use beside it. */
+    CHECK_SYSTEM_ATOMICS = 4096,
 };
 
 typedef struct check_launch {

@@ -26,6 +26,20 @@ static bool is_strong(const cubin *file, uint64_t high) {
     return ordering == 7 || ordering == 10 || ordering == 12;
 }
 
+static bool is_atomic(uint64_t low) {
+    switch (low & 0x1ff) {
+    case 0x18a: /* ATOM */
+    case 0x18b: /* ATOM.CAS */
+    case 0x1a2: /* ATOM, of floats */
+    case 0x1a3: /* ATOMG, of floats */
+    case 0x1a8: /* ATOMG */
+    case 0x1a9: /* ATOMG.CAS */
+        return true;
+    default:
+        return false;
+    }
+}
+
 static bool may_carry_flag(const cubin *file, uint64_t low, uint64_t high) {
     switch (low & 0x1ff) {
     case 0x180: /* LD */
@@ -33,16 +47,14 @@ static bool may_carry_flag(const cubin *file, uint64_t low, uint64_t high) {
     case 0x185: /* ST */
     case 0x186: /* STG */
         return is_strong(file, high);
-    case 0x18a: /* ATOM */
-    case 0x18b: /* ATOM.CAS */
-    case 0x1a2: /* ATOM, of floats */
-    case 0x1a3: /* ATOMG, of floats */
-    case 0x1a8: /* ATOMG */
-    case 0x1a9: /* ATOMG.CAS */
-        return (low >> 16 & 255) != ZERO_REGISTER;
     default:
-        return false;
+        return is_atomic(low) && (low >> 16 & 255) != ZERO_REGISTER;
     }
+}
+
+static bool is_system_atomic(const cubin *file, uint64_t low, uint64_t high) {
+    bool is_reduction = (low & 0x1ff) == 0x18e || (low & 0x1ff) == 0x1a6; /* RED, and REDG of floats */
+    return (is_atomic(low) || is_reduction) && (high >> 13 & 15) == (file->architecture < 80 ? 11 : 10);
 }
 
 static unsigned traits_of(uint64_t low) {
@@ -107,6 +119,7 @@ static bool scan_function(const cubin *file, const char *code, size_t bytes, cod
         uint64_t words[2];
         memcpy(words, code + offset, sizeof words);
         facts->traits |= traits_of(words[0]);
+        facts->traits |= is_system_atomic(file, words[0], words[1]) ? CODE_SYSTEM_ATOMICS : 0;
         if (follows_strong_load && may_jump_back(file, words[0], words[1]))
             facts->traits |= CODE_MAY_POLL;
         if (!may_carry_flag(file, words[0], words[1]))

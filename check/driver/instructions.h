@@ -21,6 +21,7 @@ enum {
      * loads may be only the hint of __ldcg(). */
     CODE_MAY_POLL = 32,
     CODE_TRIGGERS_NEXT = 64, /* as cudaTriggerProgrammaticLaunchCompletion() does */
+    CODE_SYSTEM_ATOMICS = 128,
 };
 
 typedef struct code_facts {

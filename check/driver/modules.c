@@ -188,6 +188,8 @@ unsigned kernel_flags(const known_kernel *kernel) {
     unsigned flags = kernel->traits & CODE_COPIES_ASYNC ? CHECK_PADDED_READS : 0;
     if (!(kernel->traits & CODE_TRIGGERS_NEXT))
         flags |= CHECK_NEVER_TRIGGERS;
+    if (kernel->traits & CODE_SYSTEM_ATOMICS)
+        flags |= CHECK_SYSTEM_ATOMICS;
     if (kernel->flagged.count)
         flags |= CHECK_MAY_WAIT | (kernel->traits & CODE_MAY_POLL ? 0 : CHECK_POLLS_ARE_HINTS);
     return flags;

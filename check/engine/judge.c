@@ -188,14 +188,16 @@ static void find_race_within_batch(operation *op) {
 }
 
 /* Whether the span may be a flag that the host shares. Managed memory mostly holds plain data, so there only
- * a volatile word counts. */
+ * a short run of volatile words counts, or an atomic of the system's scope. */
 static bool is_host_flag(const operation *op, const check_span *span) {
     bool is_word = span->rows == 1 && span->width <= FLAG_BYTES;
     if (span->mode == CHECK_READ || (span->mode == CHECK_WRITE && (!is_word || op->kind != CHECK_KERNEL)))
         return false;
     const memory_block *block = memory_judged_at(span->address);
     if (block && block->memory.kind == CHECK_MEMORY_MANAGED)
-        return is_word && (span->mode == CHECK_POLL || span->mode == CHECK_SIGNAL);
+        return span->mode == CHECK_POLL || span->mode == CHECK_SIGNAL
+                   ? span->width < DATA_BYTES
+                   : span->mode != CHECK_WRITE && (op->flags & CHECK_SYSTEM_ATOMICS);
     return block && memory_is_pinned(block->memory.kind);
 }
 

@@ -149,10 +149,11 @@ sim_code sim_launch(const sim_launch_request *request) {
                             function->module->context->device, stream->context->device, current->device);
     SIM_TRY(function->code ? describe_ptx_kernel(&work, function, request)
                            : describe_host_kernel(&work, function->host_code, request));
-    unsigned controls = function->code ? function->code->grid_controls : 0;
-    work.check_flags |= controls & PTX_TRIGGERS_NEXT ? 0 : CHECK_NEVER_TRIGGERS;
+    unsigned traits = function->code ? function->code->traits : 0;
+    work.check_flags |= traits & PTX_TRIGGERS_NEXT ? 0 : CHECK_NEVER_TRIGGERS;
+    work.check_flags |= traits & PTX_SYSTEM_ATOMICS ? CHECK_SYSTEM_ATOMICS : 0;
     /* Such a kernel still runs after the previous one here, but the checker is told what a GPU may do. */
-    if (request->shape.may_overlap && !(controls & PTX_AWAITS_PREVIOUS) && !sim_stream_defers(stream))
+    if (request->shape.may_overlap && !(traits & PTX_AWAITS_PREVIOUS) && !sim_stream_defers(stream))
         work.check_flags |= CHECK_OVERLAPS;
     else if (request->shape.may_overlap)
         check_unchecked(CHECK_GAP_EARLY_LAUNCH);

@@ -70,7 +70,7 @@ typedef enum ptx_space {
 #define PTX_FLAGS(X) \
     X(rz) X(rm) X(rp) X(rna) X(rni) X(rzi) X(rmi) X(rpi) X(ftz) X(sat) X(relu) X(satfinite) X(approx) \
     X(cc) X(NaN) X(xorsign) X(abs) X(clamp) X(shiftamt) X(to) X(sync) X(parity) X(expect_tx) X(noinc) \
-    X(volatile) X(relaxed) X(acquire) X(release) X(cluster)
+    X(volatile) X(relaxed) X(acquire) X(release) X(cluster) X(sys)
 /* clang-format on */
 
 #define PTX_MODE_CONSTANT(name) PTX_MODE_##name,

@@ -83,9 +83,9 @@ bool ptx_kernel_prepare(const ptx_kernel *kernel, ptx_error *error) {
     for (size_t i = 0; ok && i < all.found.count; i++) {
         ptx_function *callee = all.found.items[i]->function;
         ok = !callee || callee->is_kernel || visit_body(&all, callee, &calls_pointers, error);
-        function->kernel.grid_controls |= callee && !callee->is_kernel ? callee->grid_controls : 0;
+        function->kernel.traits |= callee && !callee->is_kernel ? callee->traits : 0;
     }
-    function->kernel.grid_controls |= function->grid_controls;
+    function->kernel.traits |= function->traits;
     ok = ok && lay_out_shared(function, &all, error);
     map_clear(&all.seen, NULL);
     free((void *)all.found.items);

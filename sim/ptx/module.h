@@ -67,7 +67,7 @@ typedef struct ptx_function {
 
     bool is_decoded;
     bool calls_pointers;
-    unsigned grid_controls;
+    unsigned traits;
     uint32_t register_count;
     uint32_t frame_bytes;
     LIST(ptx_instruction) code;

@@ -184,8 +184,8 @@ static int find_word(ptx_token word, const char *const *names, size_t count) {
 static bool changes_nothing(ptx_token word) {
     return strncmp(word.text, "L1::", 4) == 0 || strncmp(word.text, "L2::", 4) == 0 ||
            FIND_WORD(word, "rn", "aligned", "nc", "ca", "cg", "cs", "lu", "cv", "wb", "wt", "weak", "acq_rel",
-                     "gpu", "sys", "mmio", "bulk_group", "mbarrier::complete_tx::bytes", "full", "noftz",
-                     "wrap", "noComplete") >= 0;
+                     "gpu", "mmio", "bulk_group", "mbarrier::complete_tx::bytes", "full", "noftz", "wrap",
+                     "noComplete") >= 0;
 }
 
 static bool read_modifier(ptx_token word, ptx_modifiers *is) {
@@ -311,7 +311,7 @@ static bool read_rest(ptx_decoder *decoder, const opcode *known, ptx_instruction
     switch (known->form) {
     case AWAIT:
     case TRIGGER:
-        decoder->function->grid_controls |= known->form == AWAIT ? PTX_AWAITS_PREVIOUS : PTX_TRIGGERS_NEXT;
+        decoder->function->traits |= known->form == AWAIT ? PTX_AWAITS_PREVIOUS : PTX_TRIGGERS_NEXT;
         in->run = ptx_nothing;
         return true;
     case UNREAD:
@@ -333,6 +333,8 @@ static bool read_rest(ptx_decoder *decoder, const opcode *known, ptx_instruction
         return read_call(decoder, in);
     default:
         in->run = choose_handler(known, &in->is);
+        if (in->run == ptx_atomic && (in->is.flags & PTX_FLAG(sys)))
+            decoder->function->traits |= PTX_SYSTEM_ATOMICS;
         return in->run && read_operands(decoder, known, in);
     }
 }

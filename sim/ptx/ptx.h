@@ -47,12 +47,13 @@ typedef struct ptx_kernel {
     uint32_t required_cluster[3]; /* .reqnctapercluster, or zeros. */
     /* These are set by ptx_kernel_prepare(). The shared bytes are the static ones. */
     uint32_t shared_bytes, local_bytes, registers;
-    unsigned grid_controls; /* Which of the two below it has, or a function that it may call has. */
+    unsigned traits; /* Which of those below it has, or a function that it may call has. */
 } ptx_kernel;
 
 enum {
     PTX_AWAITS_PREVIOUS = 1, /* griddepcontrol.wait */
     PTX_TRIGGERS_NEXT = 2,   /* griddepcontrol.launch_dependents */
+    PTX_SYSTEM_ATOMICS = 4,  /* atom.sys or red.sys */
 };
 
 typedef enum ptx_variable_kind {

@@ -9,7 +9,7 @@ import threading
 import time
 
 import stand_in as s
-from stand_in import POLL, READ, SIGNAL, WRITE, Kernel, allocate, call, copy, fill, order, place, words
+from stand_in import POLL, READ, SIGNAL, UPDATE, WRITE, Kernel, allocate, call, copy, fill, order, place, words
 
 SIZE, STEPS, LATE = 1 << 16, 400, 200
 
@@ -140,6 +140,13 @@ def only_a_predicted_launch_signals():
     fill(a, SIZE, one)
     signaller.launch(one, [flag], (SIGNAL, flag, 4))
     waiter.launch(two, [flag], (POLL, flag, 4))
+    fill(a, SIZE, two)
+
+
+def managed_counter(name):
+    """The host may have watched the counter before it queued the fill."""
+    counter = allocate(4096, s.host_pages(4096), "cuMemAllocManaged", 1)
+    Kernel(module, name, 8).launch(one, [counter], (UPDATE, counter, 4), (WRITE, a, SIZE))
     fill(a, SIZE, two)
 
 

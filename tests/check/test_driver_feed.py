@@ -140,6 +140,11 @@ class DriverFeedTest(CommandTest):
             for name in ("spins", "acquires", "reads_atomic", "reads_volatile"):
                 self.assertEqual(self.check([], "strong_loads", name)["unchecked"], {"flags": 1})
 
+    def test_only_an_atomic_of_the_system_s_scope_may_tell_the_host(self):
+        self.check(ERROR, "managed_counter", "counts_for_the_device")
+        for name in ("counts_for_the_host", "sums_for_the_host"):
+            self.assertIn("flags", self.check([], "managed_counter", name)["unchecked"])
+
     def test_early_launches_and_events(self):
         self.assertEqual(self.check(ERROR, "overlapping_launch", "move")["errors"], 1)
         for name in ("awaits_previous", "product"):

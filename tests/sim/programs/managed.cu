@@ -90,6 +90,39 @@ CASE(only_a_prefetch_orders_two_streams) {
     MUST(cudaDeviceSynchronize());
 }
 
+static __global__ void count_up(int *counter) {
+    atomicAdd_system(counter, 1);
+}
+
+static __global__ void count_up_on_the_device(int *counter) {
+    atomicAdd(counter, 1);
+}
+
+// Only an atomic of the system's scope is atomic with the host's.
+CASE(the_host_counts_beside_a_kernel) {
+    int *counter = managed<int>(1);
+    if (is_fixed)
+        count_up<<<1, 8>>>(counter);
+    else
+        count_up_on_the_device<<<1, 8>>>(counter);
+    __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
+    MUST(cudaDeviceSynchronize());
+}
+
+template <class T> static __global__ void raise_flags(T *flags) {
+    flags[threadIdx.x] = 1;
+}
+
+CASE(the_host_looks_at_one_of_a_row_of_flags) {
+    int *flags = managed<int>(32);
+    if (is_fixed)
+        raise_flags<volatile int><<<1, 32>>>(flags);
+    else
+        raise_flags<int><<<1, 32>>>(flags);
+    EXPECT(((volatile int *)flags)[20] <= 1);
+    MUST(cudaDeviceSynchronize());
+}
+
 CASE(a_fill_is_read_early) {
     int *values = managed<int>(count);
     MUST(cudaMemsetAsync(values, 1, 64, new_stream()));
