@@ -86,6 +86,9 @@ sim_code sim_cuda_find_function(const char *name, void **out_function, int versi
     *out_function = function ? function : own_symbol(name, suffix, "");
     if (out_status)
         *out_status = *out_function == NULL;
+    /* A program that does not look at the answer is about to crash. */
+    if (!*out_function && sim_self.is_in_runtime)
+        sim_complain(SIM_NOT_FOUND, "%s is not modelled, so its address is null", name);
     return SIM_OK;
 }
 
@@ -143,3 +146,6 @@ UNMODELLED(cuMemcpy3DAsync_v2)
 UNMODELLED(cuMemcpy3D_v2)
 UNMODELLED(cuStreamBatchMemOp_v2)
 UNMODELLED(cuStreamGetCtx_v2)
+UNMODELLED(cuTensorMapEncodeIm2col)
+UNMODELLED(cuTensorMapEncodeTiled)
+UNMODELLED(cuTensorMapReplaceAddress)

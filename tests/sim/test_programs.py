@@ -155,6 +155,15 @@ class ImageTest(CommandTest):
         run = self.towpath("sim", "--", self.compile(SMALL_PROGRAM, "static"), status=STOPPED)
         self.assertIn("-cudart shared", run.stderr)
 
+    def test_a_driver_function_that_is_missing_is_named(self):
+        source = """int main() {
+            void *function;
+            cudaGetDriverEntryPointByVersion("cuTexObjectCreate", &function, 12000, 0);
+            return function != nullptr;
+        }"""
+        run = self.towpath("sim", "--", self.compile(source, "entry_point", "-cudart=shared"))
+        self.assertIn("cuTexObjectCreate is not modelled", run.stderr)
+
     def test_machine_code_alone_stops_the_run(self):
         program = self.compile(SMALL_PROGRAM, "no_ptx", "-cudart=shared", "-gencode=arch=compute_90,code=sm_90")
         self.assertRegex(self.towpath("sim", "--", program, status=STOPPED).stderr, "answer.*no PTX.*-arch")
