@@ -293,6 +293,13 @@ void sim_schedule_run_soon(void) {
         sim_worker_run(soon.items[--soon.count]);
 }
 
+bool sim_schedule_has_ready(unsigned check_flags) {
+    for (size_t i = 0; i < ready.count; i++)
+        if (ready.items[i]->work.check_flags & check_flags)
+            return true;
+    return false;
+}
+
 void sim_schedule_drain(void) {
     era++;
     for (bool has_run = true; has_run;) {

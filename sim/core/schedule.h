@@ -70,4 +70,7 @@ void sim_schedule_run_at_exit(void);
 /* Takes a temperament from the seed. */
 void sim_schedule_restart(void);
 
+/* Whether work with one of these flags follows nothing that is still pending. */
+bool sim_schedule_has_ready(unsigned check_flags);
+
 #endif

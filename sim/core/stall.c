@@ -1,5 +1,6 @@
 #include "sim/core/stall.h"
 
+#include "check/events.h"
 #include "sim/core/worker.h"
 #include "sim/core/world.h"
 
@@ -12,6 +13,9 @@
 /* Counted in ticks, not read from a clock, so that stopping the whole process changes no schedule. */
 #define TICK_NANOSECONDS 10000000
 #define IDLE_TICKS 25
+
+/* A program that has sat idle this often beside a kernel with system atomics is taken to wait for those. */
+#define SLOW_HANDSHAKES 2
 
 static pthread_cond_t has_work = PTHREAD_COND_INITIALIZER;
 static bool is_watching;
@@ -32,7 +36,7 @@ static bool is_program_active(uint64_t activity_before) {
 static void *watch(void *unused) {
     (void)unused;
     pthread_mutex_lock(&sim.lock);
-    for (int quiet = 0;;) {
+    for (int quiet = 0, handshakes = 0;;) {
         for (; !sim.counts.pending_operations; quiet = 0)
             pthread_cond_wait(&has_work, &sim.lock);
         uint64_t activity = sim.counts.calls + waits_begun;
@@ -40,8 +44,11 @@ static void *watch(void *unused) {
         nanosleep(&(struct timespec){.tv_nsec = TICK_NANOSECONDS}, NULL);
         pthread_mutex_lock(&sim.lock);
         quiet = is_program_active(activity) ? 0 : quiet + 1;
-        if (quiet >= IDLE_TICKS)
-            sim_schedule_drain();
+        bool may_shake_hands = quiet > 0 && sim_schedule_has_ready(CHECK_SYSTEM_ATOMICS);
+        if (quiet < IDLE_TICKS && !(may_shake_hands && handshakes == SLOW_HANDSHAKES))
+            continue;
+        handshakes += may_shake_hands && handshakes < SLOW_HANDSHAKES;
+        sim_schedule_drain();
     }
     return NULL;
 }

@@ -212,6 +212,23 @@ CASE(a_kernel_and_the_host_wait_for_each_other) {
     EXPECT(*turn == 5);
 }
 
+static __global__ void answer_the_host(int *answers) {
+    atomicAdd_system(answers, 1);
+}
+
+CASE(the_host_waits_for_an_atomic_again_and_again) {
+    volatile int *answers;
+    MUST(cudaMallocHost((int **)&answers, sizeof(int)));
+    *answers = 0;
+    for (int asked = 1; asked <= 10; asked++) {
+        answer_the_host<<<1, 1>>>((int *)answers);
+        while (*answers != asked)
+            continue;
+    }
+    MUST(cudaDeviceSynchronize());
+    EXPECT(*answers == 10);
+}
+
 static __global__ void speak(const char *word) {
     printf("%s|%5d|%-4u|%#llx|%.2f|%e|%c|%%|%s\n", "text", -12, threadIdx.x, 1ULL << 40, 1.005f, 2.5e-7, 'z',
            word);
