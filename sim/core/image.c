@@ -104,6 +104,14 @@ sim_code sim_image_read(ptx_module **out_code, const void *image, const char *su
                         *error.where ? ", at " : "", error.where);
 }
 
+sim_code sim_image_read_whole(ptx_module **out_code, const void *image, const char *subject) {
+    ptx_error error;
+    SIM_TRY(sim_image_read(out_code, image, subject));
+    return ptx_module_verify(*out_code, &error)
+               ? SIM_OK
+               : sim_complain(SIM_INVALID_PTX, "%s, at %s", error.text, error.where);
+}
+
 sim_code sim_image_load_file(void **out_handle, const char *path, sim_code (*load)(void **, const void *)) {
     struct stat status;
     SIM_NEED(path);

@@ -10,6 +10,9 @@
  * names it for that. */
 sim_code sim_image_read(ptx_module **out_code, const void *image, const char *subject);
 
+/* Also reads every function's body, so that a damaged one is refused at once. */
+sim_code sim_image_read_whole(ptx_module **out_code, const void *image, const char *subject);
+
 /* Gives `load` the image that a file holds. */
 sim_code sim_image_load_file(void **out_handle, const char *path, sim_code (*load)(void **, const void *));
 

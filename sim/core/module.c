@@ -100,14 +100,11 @@ sim_code sim_module_load(void **out_handle, const void *image, bool is_own) {
     sim_context *context;
     sim_module *module;
     ptx_module *code = NULL;
-    ptx_error error;
     SIM_NEED(out_handle && image);
     SIM_TRY(sim_context_current(&context));
     SIM_TRY(sim_capture_forbid_unsafe_call());
     if (!is_own)
-        SIM_TRY(sim_image_read(&code, image, "a module"));
-    if (code && !ptx_module_verify(code, &error))
-        return sim_complain(SIM_INVALID_PTX, "%s, at %s", error.text, error.where);
+        SIM_TRY(sim_image_read_whole(&code, image, "a module"));
     SIM_TRY(sim_module_create(&module, code, NULL));
     *out_handle = module->handle;
     return SIM_OK;

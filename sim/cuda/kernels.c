@@ -1,5 +1,6 @@
 /* CUDA: modules and launches. */
 #include "kernels/catalog.h"
+#include "sim/core/device.h"
 #include "sim/core/image.h"
 #include "sim/core/launch.h"
 #include "sim/core/module.h"
@@ -8,6 +9,7 @@
 #include "sim/runtime/symbols.h"
 
 #define RECOGNISED_BYTES 4096
+#define WARP_THREADS 32
 
 /* A test may load Towpath's own megabyte of text thousands of times, so at a known address only its start is
  * compared. */
@@ -45,6 +47,30 @@ ENTRY(cuFuncSetCacheConfig, (void *function, int preference),
 ENTRY(cuOccupancyMaxActiveBlocksPerMultiprocessor,
       (int *blocks, void *function, int threads, size_t shared_bytes),
       sim_launch_occupancy(blocks, function, threads, shared_bytes))
+
+/* Of the sizes of block that keep the most threads on a multiprocessor, this gives the largest. */
+static sim_code best_block(int *out_blocks, int *out_threads, const void *handle, size_t (*shared_for)(int),
+                           size_t shared_bytes, int limit) {
+    int most, best_blocks = 0, best_threads = 0;
+    SIM_NEED(out_blocks && out_threads && limit >= 0);
+    SIM_TRY(sim_function_attribute(handle, SIM_KERNEL_THREADS, &most, false));
+    for (int threads = limit > 0 && limit < most ? limit : most, blocks; threads > 0;
+         threads = (threads - 1) / WARP_THREADS * WARP_THREADS) {
+        SIM_TRY(
+            sim_launch_occupancy(&blocks, handle, threads, shared_for ? shared_for(threads) : shared_bytes));
+        if (blocks * threads > best_blocks * best_threads) {
+            best_blocks = blocks;
+            best_threads = threads;
+        }
+    }
+    *out_blocks = best_blocks * SIM_MULTIPROCESSORS;
+    *out_threads = best_threads;
+    return SIM_OK;
+}
+
+ENTRY(cuOccupancyMaxPotentialBlockSize,
+      (int *blocks, int *threads, void *function, size_t (*shared_for)(int), size_t shared_bytes, int limit),
+      best_block(blocks, threads, function, shared_for, shared_bytes, limit))
 
 /* A cudaKernel_t belongs to no context, and runs in that of its stream. */
 static sim_code submit(sim_launch_request request, const sim_launch_attribute *attributes, unsigned count) {

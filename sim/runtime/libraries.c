@@ -6,11 +6,8 @@
 
 static sim_code load(void **out_library, const void *image) {
     ptx_module *code;
-    ptx_error error;
     SIM_NEED(out_library && image);
-    SIM_TRY(sim_image_read(&code, image, "a library"));
-    if (!ptx_module_verify(code, &error))
-        return sim_complain(SIM_INVALID_PTX, "%s, at %s", error.text, error.where);
+    SIM_TRY(sim_image_read_whole(&code, image, "a library"));
     *out_library = sim_handle_open(SIM_LIBRARY, sim_program_create(code));
     return SIM_OK;
 }

@@ -164,6 +164,23 @@ class ImageTest(CommandTest):
         run = self.towpath("sim", "--", self.compile(source, "entry_point", "-cudart=shared"))
         self.assertIn("cuTexObjectCreate is not modelled", run.stderr)
 
+    def test_the_driver_picks_the_block_that_the_runtime_does(self):
+        source = """#include <cuda.h>
+        #include <cassert>
+        __global__ void __launch_bounds__(640) bounded() {}
+        int main() {
+            CUfunction function;
+            assert(cudaGetFuncBySymbol(&function, (void *)bounded) == cudaSuccess);
+            for (int limit : {0, 100, 600}) {
+                int blocks[2], threads[2];
+                assert(!cudaOccupancyMaxPotentialBlockSize(blocks, threads, bounded, 20000, limit));
+                assert(!cuOccupancyMaxPotentialBlockSize(blocks + 1, threads + 1, function, nullptr, 20000, limit));
+                assert(blocks[0] == blocks[1] && threads[0] == threads[1]);
+            }
+        }"""
+        stubs = f"-L{NVCC.parents[1] / 'lib64/stubs'}"
+        self.towpath("sim", "--", self.compile(source, "occupancy", "-cudart=shared", stubs, "-lcuda"))
+
     def test_machine_code_alone_stops_the_run(self):
         program = self.compile(SMALL_PROGRAM, "no_ptx", "-cudart=shared", "-gencode=arch=compute_90,code=sm_90")
         self.assertRegex(self.towpath("sim", "--", program, status=STOPPED).stderr, "answer.*no PTX.*-arch")
