@@ -126,6 +126,7 @@ class DocsTest(unittest.TestCase):
     def test_commands_are_accepted(self):
         case_file = re.search(r"^    name +dtype.*\n(?:    .*\n)+", (ROOT / "docs/command.md").read_text(), re.M)
         (self.folder / "mine.tsv").write_text(case_file[0])
+        (self.folder / "bench").symlink_to(ROOT / "bench")
         self.assertTrue(commands())
         for settings, command in commands():
             with self.subTest(command):
