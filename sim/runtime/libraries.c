@@ -28,7 +28,7 @@ static sim_code find(const void **out_symbol, const void *library, const char *n
 
 static sim_code find_variable(uint64_t *out_address, size_t *out_bytes, const void *library,
                               const char *name) {
-    const void *variable;
+    const void *variable = NULL;
     SIM_NEED(out_address || out_bytes);
     SIM_TRY(find(&variable, library, name, false));
     return sim_symbol_address(out_address ? out_address : &(uint64_t){0}, out_bytes, variable, 0, 0);
