@@ -15,5 +15,5 @@ add_executable(fit_tile_cost ${PROJECT_SOURCE_DIR}/bench/fit_tile_cost.c)
 target_link_libraries(fit_tile_cost PRIVATE test_support)
 if(NOT TOWPATH_SANITIZE)
     towpath_test(fit_tile_cost.sim sim cuda towpath_cli sim --devices 1 --
-                 sh -c "$0 time 2 1 >times.txt && $0 fit times.txt" $<TARGET_FILE:fit_tile_cost>)
+                 sh -c [["$@" time 2 1 >times.txt && "$@" fit times.txt]] sh $<TARGET_FILE:fit_tile_cost>)
 endif()
