@@ -10,10 +10,10 @@
 #include "check/engine/pinned.h"
 #include "check/engine/prediction.h"
 #include "check/engine/queue.h"
+#include "check/engine/snapshot.h"
 #include "check/engine/stack.h"
 #include "check/engine/window.h"
 
-#include "check/engine/snapshot.h"
 #include <stdlib.h>
 
 enum {

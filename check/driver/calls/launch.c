@@ -3,9 +3,9 @@
 #include "check/driver/calls/events.h"
 #include "check/driver/modules.h"
 #include "check/driver/patching.h"
+#include "check/driver/tensor_maps.h"
 #include "check/support/map.h"
 
-#include "check/driver/tensor_maps.h"
 #include <pthread.h>
 #include <stdlib.h>
 
