@@ -99,7 +99,7 @@ ENTRY_NEEDING(SIM_NEEDS_NOTHING, cuGetProcAddress_v2,
               (const char *name, void **function, int version, uint64_t flags, int *status),
               sim_cuda_find_function(name, function, version, flags, status))
 
-/* NVIDIA's compilers ask the driver for its cache of compiled code, and can do without. */
+/* NVRTC asks for a private table too, but compiles without it. So may NVIDIA's other compilers. */
 static bool is_compiler(const char *path) {
     return strstr(path, "libnvrtc") || strstr(path, "libnvJitLink") || strstr(path, "libnvvm");
 }
