@@ -9,7 +9,7 @@
 /* A group is neighbours in the destination, which one thread stores together. */
 enum {
     TOW__GROUP_ITEMS = 4,
-    TOW__LONG_GROUP_ITEMS = 8, /* for the kernel for runs, if the items of both sides have 1 or 2 bytes */
+    TOW__LONG_GROUP_ITEMS = 8, /* for some of the destinations whose items have 1 or 2 bytes */
 };
 
 /* Item n takes the number at position n % period / step. Items count in the order of the destination's axes.
@@ -54,6 +54,8 @@ typedef struct tow__convert_any_plan {
 typedef struct tow__convert_tile_plan {
     tow__converter converter;
     uint32_t scales_by_row; /* a coefficient is an array, but neither changes along a destination row */
+    uint32_t
+        only_halves; /* a float becomes one of half its size, of 2 or 4 bytes, and nothing else is done */
     tow__tile_plan tiles;
 } tow__convert_tile_plan;
 

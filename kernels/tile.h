@@ -54,6 +54,7 @@ typedef struct tile {
     uint32_t width; /* of a unit */
     bool by_runs; /* the period is 16 or more bytes that are contiguous in the source too, and needs no table
                    */
+    uint32_t group; /* the most units that a thread converts as one; 0 if the kernel does not convert */
 } tile;
 
 /* Where a block's box is. It owns positions `begin` to `end` of what it loads of the cut axis. */
@@ -71,7 +72,8 @@ INLINE box find_box(const tow__tile_plan *plan, uint64_t block) {
     ROLLED
     for (uint32_t a = 0; a < plan->grid_rank; a++) {
         const tow__tile_grid_axis *axis = &plan->grid[a];
-        uint64_t wanted = tow__divide(&block, axis->boxes) * axis->step, last = axis->last_origin;
+        uint64_t wanted = (uint64_t)tow__divide_narrow(&block, axis->boxes) * (uint32_t)axis->step,
+                 last = axis->last_origin;
         uint64_t origin = wanted < last ? wanted : last;
         found.dst += origin * (uint64_t)axis->dst_stride;
         found.src += origin * (uint64_t)axis->src_stride;
@@ -142,7 +144,11 @@ INLINE void describe_dst_row(const tow__tile_plan *plan, tile t, const box *at, 
 }
 
 INLINE uint32_t table_copies(tile t) {
-    return least(16 / t.width, MOST_COPIES);
+    return t.group && t.width > 4 ? t.group : least(16 / t.width, MOST_COPIES);
+}
+
+INLINE uint32_t most_gathered(tile t) {
+    return t.group > 16 / t.width ? t.group : 16 / t.width;
 }
 
 INLINE void describe_unit(const tow__tile_plan *plan, tile t, uint32_t unit) {
@@ -172,7 +178,7 @@ INLINE void build_tables(const tow__tile_plan *plan, tile t, uint32_t block, uin
     }
     if (!t.by_runs) {
         ROLLED
-        for (uint32_t unit = thread ^ THREADS / 2; unit < plan->period.count + 16 / t.width - 1;
+        for (uint32_t unit = thread ^ THREADS / 2; unit < plan->period.count + most_gathered(t) - 1;
              unit += THREADS)
             describe_unit(plan, t, unit);
     }
@@ -213,12 +219,10 @@ INLINE void load_cut_chunks(const tow__tile_plan *plan, tile t, uint32_t thread)
 INLINE bool find_chunk(const tow__tile_plan *plan, uint32_t number, uint64_t *address, uint32_t *place) {
     uint32_t row = tow__small_divide(number, plan->src_chunks_multiplier);
     uint32_t column = number - row * plan->src_chunks;
-    uint32_t extent = row < plan->src_rows.count ? shared.src_extents[row] : 0;
-    if (column >= extent >> SRC_PLACE_BITS)
-        return false;
-    *address = shared.src_addresses[row] + (uint64_t)(16 * column);
+    uint32_t entry = least(row, plan->src_rows.count - 1), extent = shared.src_extents[entry];
+    *address = shared.src_addresses[entry] + (uint64_t)(16 * column);
     *place = (extent & ~15U) + 16 * column;
-    return true;
+    return row == entry && column < extent >> SRC_PLACE_BITS;
 }
 
 /* Issues all of a thread's loads before it waits for the first. */
@@ -232,9 +236,10 @@ INLINE void load_chunks(const tow__tile_plan *plan, tile t, uint32_t loads, bool
     UNROLLED
     for (uint32_t k = 0; k < loads; k++) {
         uint64_t address;
-        places[k] = NOWHERE;
         if (find_chunk(plan, k * THREADS + thread, &address, &places[k]))
             values[k] = whole_lines ? load_chunk_of_line(address) : load_unit(address, 16);
+        else
+            places[k] = NOWHERE;
     }
     UNROLLED
     for (uint32_t k = 0; k < loads; k++) {
@@ -243,14 +248,18 @@ INLINE void load_chunks(const tow__tile_plan *plan, tile t, uint32_t loads, bool
     }
 }
 
+/* A copy that follows a read of the tables must wait for it, so all the reads come first. */
 INLINE void fetch_chunks(const tow__tile_plan *plan, tile t, uint32_t loads, uint32_t thread) {
+    uint64_t addresses[MOST_LOADS];
+    uint32_t places[MOST_LOADS];
+    bool exists[MOST_LOADS];
     UNROLLED
-    for (uint32_t k = 0; k < loads; k++) {
-        uint64_t address;
-        uint32_t place;
-        if (find_chunk(plan, k * THREADS + thread, &address, &place))
-            fetch_chunk(shared.data + (swizzled(plan, t, place) & ~15U), address);
-    }
+    for (uint32_t k = 0; k < loads; k++)
+        exists[k] = find_chunk(plan, k * THREADS + thread, &addresses[k], &places[k]);
+    UNROLLED
+    for (uint32_t k = 0; k < loads; k++)
+        if (exists[k])
+            fetch_chunk(shared.data + (swizzled(plan, t, places[k]) & ~15U), addresses[k]);
     await_chunks();
 }
 

@@ -82,6 +82,13 @@ static bool is_even_along_rows(const tow__layout *planned, const tow__coefficien
     return given->axis == TOW__NO_AXIS || planned->axes[given->axis].dst_stride > tiles->cut_bytes;
 }
 
+static bool only_halves(tow__cast cast) {
+    bool is_half = cast.dst == TOW_TYPE_FLOAT16 || cast.dst == TOW_TYPE_BFLOAT16;
+    return !cast.affine && !cast.saturate &&
+           (cast.src == TOW_TYPE_FLOAT64 ? cast.dst == TOW_TYPE_FLOAT32
+                                         : cast.src == TOW_TYPE_FLOAT32 && is_half);
+}
+
 static bool launch_tiles(const tow__layout *layout, const tow__conversion *conversion,
                          const tow__converter *converter, uint32_t processors, tow__launch *launch) {
     int64_t width = tow__scalar_bytes(conversion->src_type);
@@ -96,9 +103,11 @@ static bool launch_tiles(const tow__layout *layout, const tow__conversion *conve
     for (int a = 0; a < layout->rank; a++)
         planned.axes[a].dst_stride = layout->axes[a].dst_stride / layout->run * width;
     int64_t sector = TOW__SECTOR_BYTES * (width > layout->run ? width / layout->run : 1);
+    plan.only_halves = only_halves(converter->cast);
+    tow__tile_stores stores = {(uint32_t)(sector < MOST_SECTOR_BYTES ? sector : MOST_SECTOR_BYTES),
+                               plan.only_halves || width == 8 ? 32 : 16};
     uint32_t blocks =
-        tow__tiles_plan(&planned, false, (uint32_t)(sector < MOST_SECTOR_BYTES ? sector : MOST_SECTOR_BYTES),
-                        tow__layout_bytes(&planned), processors, &plan.tiles);
+        tow__tiles_plan(&planned, false, stores, tow__layout_bytes(&planned), processors, &plan.tiles);
     if (blocks == 0)
         return false;
     plan.scales_by_row = (conversion->scale.address || conversion->bias.address) &&

@@ -70,18 +70,19 @@ static bool search(const tow__tile_problem *problem, int64_t capacity, tow__tile
     return best > 0;
 }
 
-uint32_t tow__tiles_plan(const tow__layout *layout, bool by_runs, uint32_t sector, int64_t bytes,
+uint32_t tow__tiles_plan(const tow__layout *layout, bool by_runs, tow__tile_stores stores, int64_t bytes,
                          uint32_t processors, tow__tile_plan *out_plan) {
     tow__tile_problem problem;
     if (processors == 0 || !tow__tile_problem_make(layout, by_runs, &problem))
         return 0;
-    problem.sector = sector;
+    problem.sector = stores.sector;
+    problem.group_bytes = stores.group_bytes;
     int64_t capacity = TOW__TILE_BYTES;
     while (capacity > SMALLEST_BOX_BYTES && bytes < capacity * BOXES_PER_PROCESSOR * processors)
         capacity /= 2;
 
     static _Thread_local choice choices[REMEMBERED_CHOICES];
-    uint64_t key = key_of(layout, processors * sector);
+    uint64_t key = key_of(layout, processors * stores.sector + stores.group_bytes);
     choice *chosen = &choices[(key >> 32) % REMEMBERED_CHOICES];
     tow__tile_geometry geometry;
     bool known = chosen->key == key && fits(&problem, &chosen->box, &geometry);
@@ -106,7 +107,7 @@ static bool launch_tiles(const tow__layout *layout, uint32_t width, int64_t byte
                          tow__launch *launch) {
     bool by_runs = tow__tile_goes_by_runs(layout->run, width);
     tow__tile_plan plan;
-    uint32_t blocks = tow__tiles_plan(layout, by_runs, TOW__SECTOR_BYTES, bytes, processors, &plan);
+    uint32_t blocks = tow__tiles_plan(layout, by_runs, TOW__PLAIN_STORES, bytes, processors, &plan);
     if (blocks == 0)
         return false;
     tow__launch_shape(launch, tow__tile_kernel(width, by_runs), blocks, TOW__TILE_THREADS, sizeof plan);

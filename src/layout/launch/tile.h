@@ -13,7 +13,8 @@ enum {
 /* A layout as one kernel sees it: in units, with the run as an axis of its own. */
 typedef struct tow__tile_problem {
     uint32_t width;
-    uint32_t sector; /* see tow__tile_plan */
+    uint32_t sector; /* see tow__tile_stores for these two */
+    uint32_t group_bytes;
     bool by_runs;
     uint64_t dst;
     uint64_t src;

@@ -32,7 +32,8 @@ static void sort_by_source(tow__tile_problem *problem) {
 bool tow__tile_problem_make(const tow__layout *layout, bool by_runs, tow__tile_problem *problem) {
     uint32_t width = by_runs ? 1 : tow__alignment(tow__layout_bits(layout), 16);
     problem->width = width;
-    problem->sector = TOW__SECTOR_BYTES;
+    problem->sector = TOW__PLAIN_STORES.sector;
+    problem->group_bytes = TOW__PLAIN_STORES.group_bytes;
     problem->by_runs = by_runs;
     problem->dst = layout->dst;
     problem->src = layout->src;

@@ -30,8 +30,9 @@ static uint32_t sample_warp(const tow__tile_problem *problem, const tow__tile_pl
     uint64_t seen[TOW__TILE_BYTES / BANK_BYTES / 64] = {0};
     uint32_t count = 0, width_shift = (uint32_t)__builtin_ctz(problem->width);
     for (uint32_t number = first; number < first + lanes; number++) {
-        uint32_t row = tow__small_divide(number, plan->dst_chunks_multiplier),
-                 column = number - row * plan->dst_chunks;
+        uint32_t chunk = number * problem->group_bytes / 16;
+        uint32_t row = tow__small_divide(chunk, plan->dst_chunks_multiplier),
+                 column = chunk - row * plan->dst_chunks;
         tow__tile_offset offset = tow__tile_locate(&plan->dst_rows, row);
         uint32_t head = (0U - (uint32_t)(plan->dst + (uint64_t)offset.global)) % problem->sector;
         uint32_t place = (uint32_t)(plan->src - plan->row_lead) % 16 + plan->row_lead + offset.shared +

@@ -47,8 +47,16 @@ void tow__launch_direct(const tow__layout *layout, tow__launch *out_launch);
  * use. */
 size_t tow__direct_plan_units(const tow__indexed_layout *layout, uint64_t fault, tow__indexed_plan *out_plan);
 
+/* How a tile kernel writes its destination, in the bytes of its plan. */
+typedef struct tow__tile_stores {
+    uint32_t sector;      /* see tow__tile_plan */
+    uint32_t group_bytes; /* that one thread gathers and stores together */
+} tow__tile_stores;
+
+static const tow__tile_stores TOW__PLAIN_STORES = {TOW__SECTOR_BYTES, 16};
+
 /* Plans the tile kernel. Returns its number of blocks, or 0 if tiles do not suit the layout. */
-uint32_t tow__tiles_plan(const tow__layout *layout, bool by_runs, uint32_t sector, int64_t bytes,
+uint32_t tow__tiles_plan(const tow__layout *layout, bool by_runs, tow__tile_stores stores, int64_t bytes,
                          uint32_t processors, tow__tile_plan *out_plan);
 
 #endif
