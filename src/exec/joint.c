@@ -50,7 +50,7 @@ static void cut(tow__work *work, int64_t slot_bytes) {
     }
 }
 
-static tow_status move_parts(const tow__work *work, const tow__chunk_step *at, tow__file_backlog *backlog) {
+static tow_status move(const tow__work *work, const tow__chunk_step *at) {
     const joint_work *all = (const joint_work *)work;
     for (size_t i = 0; i < all->count && all->parts[i]->first_chunk <= at->chunk; i++) {
         const tow__joint_part *part = all->parts[i];
@@ -58,7 +58,6 @@ static tow_status move_parts(const tow__work *work, const tow__chunk_step *at, t
         if (at->chunk >= part->first_chunk + own->chunk_count)
             continue;
         tow__chunk_step step = *at;
-        step.step.backlog = backlog;
         step.chunk -= part->first_chunk;
         if (at->stage < work->route->stage_count - 1)
             step.dst =
@@ -69,12 +68,6 @@ static tow_status move_parts(const tow__work *work, const tow__chunk_step *at, t
         TOW__TRY(own->move(own, &step));
     }
     return TOW_OK;
-}
-
-/* The threads would otherwise wait for the slowest of them after each part of a file. */
-static tow_status move(const tow__work *work, const tow__chunk_step *at) {
-    tow__file_backlog backlog = {0};
-    return tow__file_engine_run(at->step.call, &backlog, move_parts(work, at, &backlog));
 }
 
 static tow_status run_together(tow__copy_call *call, tow__joint_part **parts, size_t count) {

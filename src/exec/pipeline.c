@@ -21,6 +21,7 @@ typedef struct pipeline {
     tow__scratch blocks[MAX_RINGS]; /* one in each memory */
     const tow_buffer *block_of[MAX_RINGS];
 
+    tow__backlog backlog;
     bool host_has_time; /* it had to wait for the link before its latest chunk */
 
     int fork_count;
@@ -184,10 +185,10 @@ static uint32_t host_flags(const pipeline *pipe, int stage) {
            (demotes ? TOW__HOST_DEMOTE_SRC : 0);
 }
 
-static tow_status move_chunk(const pipeline *pipe, int stage, int64_t chunk) {
+static tow_status move_chunk(pipeline *pipe, int stage, int64_t chunk) {
     const tow__fork *fork = pipe->fork_of[stage];
     tow__chunk_step at = {.step = {pipe->call, &pipe->route->stages[stage], fork ? fork->queue : NULL,
-                                   host_flags(pipe, stage), NULL},
+                                   host_flags(pipe, stage), &pipe->backlog, pipe->work->chunk_count > 1},
                           .stage = stage,
                           .chunk = chunk};
     if (stage < pipe->last)
@@ -221,17 +222,43 @@ static tow_status run_stage(pipeline *pipe, int stage, int64_t chunk) {
     return TOW_OK;
 }
 
+/* Queues a chunk at each stage that is not the host's. */
+static tow_status queue_chunk(pipeline *pipe, int64_t chunk) {
+    for (int stage = 0; stage <= pipe->last; stage++)
+        if (!is_host_stage(pipe, stage))
+            TOW__TRY(run_stage(pipe, stage, chunk));
+    return TOW_OK;
+}
+
+/* Whether the host can start on a chunk at once. A failure will show when it waits. */
+static bool host_may_start(const pipeline *pipe, int stage, int64_t chunk) {
+    int64_t awaited = stage == 0 ? chunk - pipe->route->rings[0].slots : chunk;
+    return awaited < 0 ||
+           tow__mark_poll(pipe->done[stage == 0 ? 1 : stage - 1][awaited % TOW__MAX_SLOTS]) != TOW_BUSY;
+}
+
+/* The host has one end of the route, at most. Whichever side fills the slots may be a whole ring ahead of the
+ * one that drains them. The caller feeds the link first and the threads second, and else works as one of
+ * them. */
 static tow_status run_chunks(pipeline *pipe) {
-    int last = pipe->last;
+    tow__backlog *host = &pipe->backlog;
+    int stage = is_host_stage(pipe, 0) ? 0 : pipe->last;
+    bool has_host = is_host_stage(pipe, stage);
     int64_t count = pipe->work->chunk_count;
-    /* The host unpacks a chunk only once the other slots have been asked for, so the link never idles. */
-    int64_t lag = last > 0 && is_host_stage(pipe, last) ? pipe->route->rings[last - 1].slots - 1 : 0;
-    for (int64_t round = 0; round < count + lag; round++) {
-        for (int stage = 0; stage <= last; stage++) {
-            int64_t chunk = stage == last ? round - lag : round;
-            if (chunk >= 0 && chunk < count)
-                TOW__TRY(run_stage(pipe, stage, chunk));
+    int64_t slots = pipe->last > 0 ? pipe->route->rings[stage == 0 ? 0 : stage - 1].slots : 1;
+    int64_t host_lead = stage == 0 ? slots : 0, link_lead = !has_host ? count : slots - host_lead;
+    for (int64_t queued = 0; queued < count || (has_host && host->finished < count);) {
+        if (queued < count && queued < host->finished + link_lead) {
+            TOW__TRY(queue_chunk(pipe, queued++));
+        } else if (host->closed < count && host->closed < queued + host_lead &&
+                   (host->finished == host->closed || host_may_start(pipe, stage, host->closed))) {
+            TOW__TRY(run_stage(pipe, stage, host->closed));
+            tow__backlog_close_lot(host);
+        } else {
+            TOW__TRY(tow__backlog_help(host));
         }
+        if (has_host)
+            TOW__TRY(tow__backlog_collect(host));
     }
     return TOW_OK;
 }
@@ -243,6 +270,7 @@ tow_status tow__pipeline_run(tow__copy_call *call, tow__work *work) {
     pipe.route = work->route;
     pipe.last = work->route->stage_count - 1;
     pipe.block_count = pipe.fork_count = 0;
+    pipe.backlog = (tow__backlog){0};
     for (int i = 0; i < MAX_RINGS; i++)
         pipe.block_of[i] = NULL;
     for (int i = 0; i < TOW__MAX_STAGES; i++)
@@ -253,6 +281,7 @@ tow_status tow__pipeline_run(tow__copy_call *call, tow__work *work) {
     tow_status status = open_forks(&pipe);
     if (status == TOW_OK)
         status = run_chunks(&pipe);
+    tow__backlog_end(&pipe.backlog);
     status = join_forks(&pipe, status);
     if (status == TOW_OK && pipe.last > 0 && is_host_stage(&pipe, pipe.last))
         call->pending = false;

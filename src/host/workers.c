@@ -14,29 +14,18 @@ enum {
     /* Bridges the gap between the chunks of one transfer; waking a sleeper takes tens of microseconds. */
     SPIN_NANOSECONDS = 100000,
     PAUSES_BETWEEN_YIELDS = 128,
-    /* Whoever joins a job wakes this many more, so that the caller pays for two wakes and not for all. */
+    /* Whoever joins a crew wakes this many more, so that the caller pays for two wakes and not for all. */
     WAKE_FAN_OUT = 2,
     MOST_WORKERS = 2 * TOW__MAX_THREADS,
 };
 
-/* Lives on its caller's stack. */
-typedef struct job {
-    _Alignas(64) _Atomic int64_t begun;
-    struct job *next;
-    void (*task)(void *context, int64_t index);
-    void *context;
-    int64_t count;
-    int seats; /* workers that may still join */
-    atomic_int helpers;
-} job;
-
 static struct {
-    _Alignas(64) atomic_int seats; /* of all jobs; changed under the lock, and watched by spinners */
+    _Alignas(64) atomic_int seats; /* of all crews; changed under the lock, and watched by spinners */
     char rest_of_line[60];
     tow__lock lock;
     tow__condition woken;
     tow__condition helper_left;
-    job *jobs; /* those with seats, oldest first */
+    tow__crew *crews; /* those with seats, oldest first */
     int workers;
     int searching; /* spinning, or on their way to */
     int sleeping;
@@ -77,7 +66,7 @@ static bool spin_until(atomic_int *value, bool zero, int64_t deadline) {
 static void *work(void *unused);
 
 static void start_worker(void) {
-    /* The job does without a worker that cannot start, so that is no failure of the caller's. */
+    /* The crew does without a worker that cannot start, so that is no failure of the caller's. */
     tow__error earlier;
     tow__error_save(&earlier, TOW_ERROR_OUT_OF_MEMORY);
     if (tow__thread_start("towpath-worker", work, NULL, NULL) == TOW_OK)
@@ -113,46 +102,83 @@ static void recruit_and_unlock(void) {
         start_worker();
 }
 
-static void run_tasks(job *open) {
-    for (int64_t index; (index = atomic_fetch_add(&open->begun, 1)) < open->count;)
-        open->task(open->context, index);
+static bool has_tasks(const tow__crew *crew) {
+    return crew->begun < crew->count;
+}
+
+static bool run_task(tow__crew *crew, int seat) {
+    for (int64_t index = crew->begun; index < crew->count;) {
+        if (atomic_compare_exchange_weak(&crew->begun, &index, index + 1)) {
+            crew->task(crew->context, index, seat);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* False if no task comes soon. */
+static bool await_task(const tow__crew *crew) {
+    int64_t deadline = crew->may_grow ? tow__clock_nanoseconds() + SPIN_NANOSECONDS : 0;
+    for (int pauses = 1; crew->may_grow && !has_tasks(crew); pauses++) {
+        tow__thread_pause();
+        if (pauses % PAUSES_BETWEEN_YIELDS != 0)
+            continue;
+        if (tow__clock_nanoseconds() > deadline)
+            break;
+        tow__thread_yield();
+    }
+    return has_tasks(crew);
 }
 
 /* With the lock held. */
-static void close_seats(job *open, int seats) {
-    open->seats -= seats;
-    pool.seats -= seats;
-    if (seats == 0 || open->seats > 0)
-        return;
-    job **link = &pool.jobs;
-    while (*link != open)
-        link = &(*link)->next;
-    *link = open->next;
+static void set_seats(tow__crew *crew, int seats) {
+    if ((crew->seats > 0) != (seats > 0)) {
+        tow__crew **link = &pool.crews;
+        while (*link && *link != crew)
+            link = &(*link)->next;
+        *link = seats > 0 ? crew : crew->next;
+        crew->next = NULL;
+    }
+    pool.seats += seats - crew->seats;
+    crew->seats = seats;
+}
+
+static int take_seat(tow__crew *crew) {
+    int word = 0;
+    while (crew->taken_seats[word] == UINT64_MAX)
+        word++;
+    int bit = __builtin_ctzll(~crew->taken_seats[word]);
+    crew->taken_seats[word] |= UINT64_C(1) << bit;
+    set_seats(crew, crew->seats - 1);
+    crew->helpers++;
+    return 64 * word + bit;
 }
 
 /* Called, and returns, with the lock held. */
-static void help(job *open) {
-    close_seats(open, 1);
-    open->helpers++;
+static void help(tow__crew *crew) {
+    int seat = take_seat(crew);
     pool.searching--;
     recruit_and_unlock();
-    run_tasks(open);
+    while (run_task(crew, seat) || await_task(crew))
+        ;
     lock_pool();
     pool.searching++;
-    close_seats(open, open->seats);
-    /* The job may be gone as soon as this count falls. */
-    if (--open->helpers == 0)
+    crew->taken_seats[seat / 64] &= ~(UINT64_C(1) << seat % 64);
+    /* The owner may have added tasks meanwhile, counting on this thread. */
+    set_seats(crew, has_tasks(crew) ? crew->seats + 1 : 0);
+    /* The crew may be gone as soon as this count falls. */
+    if (--crew->helpers == 0)
         tow__condition_broadcast(&pool.helper_left);
 }
 
-/* Called with the lock held. Returns with it held and a job open. */
-static void await_job(void) {
+/* Called with the lock held. Returns with it held and a seat open. */
+static void await_seat(void) {
     int64_t deadline = tow__clock_nanoseconds() + SPIN_NANOSECONDS;
-    while (!pool.jobs) {
+    while (!pool.crews) {
         tow__lock_release(&pool.lock);
         bool seen = spin_until(&pool.seats, false, deadline);
         lock_pool();
-        if (seen || pool.jobs)
+        if (seen || pool.crews)
             continue;
         pool.searching--;
         pool.sleeping++;
@@ -167,49 +193,76 @@ static void *work(void *unused) {
     (void)unused;
     lock_pool();
     for (;;) {
-        await_job();
-        help(pool.jobs);
+        await_seat();
+        help(pool.crews);
     }
     return NULL;
 }
 
-static void post(job *open) {
+void tow__crew_start(tow__crew *crew, uint32_t threads, tow__crew_task *task, void *context) {
     static tow__once once;
     tow__once_run(&once, watch_forks);
+    threads = threads < TOW__MAX_THREADS ? threads : TOW__MAX_THREADS;
+    *crew = (tow__crew){.may_grow = true,
+                        .task = task,
+                        .context = context,
+                        .most_helpers = (int)threads - 1,
+                        .taken_seats = {1}};
+}
+
+void tow__crew_add(tow__crew *crew, int64_t tasks) {
+    int64_t wanted = (crew->count += tasks) - crew->begun - 1; /* the owner takes one */
+    if (wanted <= 0 || crew->most_helpers <= 0)
+        return;
     lock_pool();
-    job **link = &pool.jobs;
-    while (*link)
-        link = &(*link)->next;
-    *link = open;
-    pool.seats += open->seats;
+    int room = crew->most_helpers - crew->helpers;
+    set_seats(crew, wanted < room ? (int)wanted : room);
     recruit_and_unlock();
 }
 
-static void withdraw(job *open) {
+bool tow__crew_work(tow__crew *crew) {
+    return run_task(crew, 0);
+}
+
+void tow__crew_finish(tow__crew *crew) {
+    crew->may_grow = false;
+    while (run_task(crew, 0))
+        ;
     lock_pool();
-    close_seats(open, open->seats);
+    set_seats(crew, 0);
     tow__lock_release(&pool.lock);
-    if (spin_until(&open->helpers, true, tow__clock_nanoseconds() + SPIN_NANOSECONDS))
+    if (spin_until(&crew->helpers, true, tow__clock_nanoseconds() + SPIN_NANOSECONDS))
         return;
     lock_pool();
-    while (open->helpers > 0)
+    while (crew->helpers > 0)
         tow__condition_wait(&pool.helper_left, &pool.lock);
     tow__lock_release(&pool.lock);
 }
 
+typedef struct plain_tasks {
+    void (*task)(void *context, int64_t index);
+    void *context;
+} plain_tasks;
+
+static void run_plain_task(void *context, int64_t index, int seat) {
+    (void)seat;
+    const plain_tasks *tasks = context;
+    tasks->task(tasks->context, index);
+}
+
 void tow__workers_run(int64_t count, uint32_t threads, void (*task)(void *context, int64_t index),
                       void *context) {
-    int64_t thread_count = threads < TOW__MAX_THREADS ? threads : TOW__MAX_THREADS;
-    thread_count = count < thread_count ? count : thread_count;
-    if (thread_count <= 1) {
+    if (count <= 1 || threads <= 1) {
         for (int64_t index = 0; index < count; index++)
             task(context, index);
         return;
     }
-    job open = {.task = task, .context = context, .count = count, .seats = (int)thread_count - 1};
-    post(&open);
-    run_tasks(&open);
-    withdraw(&open);
+    tow__crew crew;
+    plain_tasks tasks = {task, context};
+    tow__crew_start(&crew, threads, run_plain_task, &tasks);
+    crew.may_grow = false;
+    tow__crew_add(&crew, count);
+    tow__crew_finish(&crew);
 }
 
 tow_status tow__workers_default_count(uint32_t *out_count) {

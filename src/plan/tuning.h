@@ -59,6 +59,9 @@ static const int64_t TOW__BATCH_SHARED_BYTES = 256 << 10;
 /* Up to this size they share a launch: a larger copy hides the cost of its own. */
 static const int64_t TOW__BATCH_TABLE_BYTES = 2 << 20;
 
+/* A thread takes this much of a chunk in memory at a time. */
+static const int64_t TOW__HOST_BOX_BYTES = 64 << 10;
+
 /* A thread takes a box of a file's copy at a time, of a size between these. The largest still fits a core's
  * cache. */
 static const int64_t TOW__FILE_BOX_LEAST_BYTES = 128 << 10;

@@ -88,6 +88,39 @@ static void run_many_jobs(void *context, int64_t index) {
     }
 }
 
+typedef struct relay {
+    atomic_int begun;
+    atomic_int seats_in_use;
+    atomic_int ended;
+} relay;
+
+/* The first task outlasts all the others. */
+static void run_leg(void *context, int64_t index, int seat) {
+    relay *legs = context;
+    CHECK(seat >= 0 && seat < 3 && !(atomic_fetch_or(&legs->seats_in_use, 1 << seat) >> seat & 1));
+    legs->begun++;
+    if (index == 0)
+        await_count(&legs->ended, TASKS - 1);
+    legs->seats_in_use -= 1 << seat;
+    legs->ended++;
+}
+
+static void test_added_tasks_overtake_a_slow_one(void) {
+    relay legs = {0};
+    tow__crew crew;
+    tow__crew_start(&crew, 3, run_leg, &legs);
+    tow__crew_add(&crew, 4);
+    await_count(&legs.begun, 4);
+    for (int added = 4; added < TASKS; added += 4) {
+        /* The idle worker has left by the end of a long pause, and must be called in again. */
+        tow__thread_sleep(added % 8 ? 3000000 : 0);
+        tow__crew_add(&crew, 4);
+        await_count(&legs.ended, added + 3);
+    }
+    tow__crew_finish(&crew);
+    CHECK_EQUAL(legs.ended, TASKS);
+}
+
 static void test_idle_workers_sleep(void) {
     hold_meeting(&(meeting){.size = 8});
     /* Workers that kept spinning would never leave a quiet tenth of a second. */
@@ -212,6 +245,7 @@ int main(void) {
     test_threads_take_their_own_faults();
     test_blocked_caller_starves_nobody();
     tow__workers_run(4, 4, run_many_jobs, NULL);
+    test_added_tasks_overtake_a_slow_one();
     test_idle_workers_sleep();
     test_fork();
     test_quotas();

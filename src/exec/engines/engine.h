@@ -3,21 +3,16 @@
 #ifndef TOW_EXEC_ENGINES_ENGINE_H
 #define TOW_EXEC_ENGINES_ENGINE_H
 
-#include "exec/call.h"
-
-/* Transfers to or from files that wait to share the host's threads. All zero is empty. */
-typedef struct tow__file_backlog {
-    struct tow__file_work *first;
-    struct tow__file_work *last;
-} tow__file_backlog;
+#include "exec/engines/backlog.h"
 
 /* One stage's turn to work. */
 typedef struct tow__step {
     tow__copy_call *call;
     const tow__stage *stage;
-    const tow__queue *queue;    /* null for TOW__ENGINE_HOST */
-    uint32_t host_flags;        /* TOW__HOST_* */
-    tow__file_backlog *backlog; /* null unless the caller will run it */
+    const tow__queue *queue; /* null for TOW__ENGINE_HOST */
+    uint32_t host_flags;     /* TOW__HOST_* */
+    tow__backlog *backlog;
+    bool has_neighbours; /* other chunks come before or after this one */
 } tow__step;
 
 /* Many small layouts that do not conflict. */
@@ -45,7 +40,8 @@ tow_status tow__kernel_engine_release_tables(tow__copy_call *call, tow_status st
 /* The transfer converts nothing, and its indices are in host memory. */
 tow_status tow__driver_engine_move(const tow__step *step, const tow__indexed_layout *layout);
 
-/* These work at once, or from a host function if the step has a queue. A fill has none. */
+/* These work at once, or from a host function if the step has a queue. A fill has none. A plain transfer
+ * whose chunk has neighbours is added to the step's backlog instead. */
 tow_status tow__host_engine_move(const tow__step *step, const tow__transfer *transfer);
 tow_status tow__host_engine_fill(const tow__step *step, const tow__layout *layout, const void *item,
                                  int64_t item_size);
@@ -57,11 +53,8 @@ tow_status tow__host_engine_move_list(const tow__step *step, const tow__layout_l
 void tow__host_engine_run(const tow__transfer *transfer, tow__index_fault *fault, uint32_t threads,
                           uint32_t flags);
 
-/* Works at once, or adds to the step's backlog. One side or both are in a file; the other's is null. */
+/* Adds to the step's backlog. One side or both are in a file; the other's is null. */
 tow_status tow__file_engine_move(const tow__step *step, const tow__transfer *transfer, tow__file *dst,
                                  tow__file *src);
-
-/* Runs a backlog unless `status` is an error, and empties it. */
-tow_status tow__file_engine_run(const tow__copy_call *call, tow__file_backlog *backlog, tow_status status);
 
 #endif

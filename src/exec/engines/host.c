@@ -6,11 +6,12 @@
 #include "host/copy.h"
 #include "host/workers.h"
 
+#include "plan/tuning.h"
 #include <string.h>
 
 enum {
-    TASK_BYTES = 128 << 10
-}; /* what a thread takes of a list at a time */
+    TASK_BYTES = 128 << 10, /* what a thread takes of a list at a time */
+};
 
 /* Queues `run`, which frees `work`. */
 static tow_status queue_work(const tow__step *step, void (*run)(void *), void *work) {
@@ -45,8 +46,30 @@ static void move_and_free(void *context) {
     tow__heap_free(work);
 }
 
+static tow_status move_box(const tow__boxed_transfer *boxed, tow__box_mover *mover) {
+    tow__box_transfer(&boxed->transfer, &mover->box, (tow__box_move){0}, &mover->part);
+    tow__host_copy(&mover->part.layout.inner, 1, boxed->host_flags);
+    return TOW_OK;
+}
+
+static tow_status add_to_backlog(const tow__step *step, const tow__transfer *transfer) {
+    tow__boxed_transfer *boxed = tow__heap_allocate(1, sizeof *boxed);
+    if (!boxed)
+        return TOW_ERROR_OUT_OF_MEMORY;
+    boxed->move = move_box;
+    boxed->host_flags = step->host_flags;
+    tow__transfer_assign(&boxed->transfer, transfer);
+    tow__chunking_fit(transfer, (tow__packing){.like_dst = true}, TOW__CHUNK_MINOR_RUN_BYTES,
+                      TOW__HOST_BOX_BYTES, &boxed->chunking);
+    return tow__backlog_add(step->backlog, step->call, boxed);
+}
+
 tow_status tow__host_engine_move(const tow__step *step, const tow__transfer *transfer) {
     const tow__copy_call *call = step->call;
+    /* A scatter must keep the order of repeated indices, and a conversion cuts boxes of its own. */
+    if (!step->queue && step->has_neighbours && call->runtime->host_threads > 1 && !transfer->converts &&
+        transfer->layout.count == 0)
+        return add_to_backlog(step, transfer);
     if (!step->queue) {
         tow__host_engine_run(transfer, call->fault, call->runtime->host_threads, step->host_flags);
         return TOW_OK;
