@@ -23,6 +23,7 @@ Step = Callable[[], object]
 
 WHOLE_RUN_TARGET = 1.5
 FLAT = 1.02  # the peak memory at the end, over that half-way
+TURNS = 30  # that each process takes
 TOKENS = 32  # in one step of decoding
 
 
@@ -107,33 +108,53 @@ WORKLOADS: dict[str, tuple[Callable[[], Step], int, float]] = {
 }
 
 
-def work(name: str, steps: int) -> dict[str, float]:
-    """`whole` includes the first step, with its loading of kernels. `steady` is the mean of the second half."""
-    step, times, peaks = WORKLOADS[name][0](), [], []
-    for _ in range(steps):
-        start = time.perf_counter()
-        step()
-        times.append(time.perf_counter() - start)
-        peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
-    half = steps // 2
-    return {"whole": sum(times), "steady": statistics.mean(times[half:]), "early": peaks[half], "late": peaks[-1]}
+def serve(name: str) -> None:
+    """Runs as many steps as each line of the input asks, and answers with their times and the peak memory."""
+    step = WORKLOADS[name][0]()
+    for line in sys.stdin:
+        times = []
+        for _ in range(int(line)):
+            start = time.perf_counter()
+            step()
+            times.append(time.perf_counter() - start)
+        print(
+            json.dumps({"times": times, "peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}), flush=True
+        )
 
 
-def measure(prefix: list[str], name: str, steps: int) -> dict[str, float]:
-    command = [*prefix, sys.executable, __file__, "--here", f"--steps={steps}", name]
-    run = subprocess.run(command, capture_output=True, text=True, check=False)
-    lines = [line for line in run.stdout.splitlines() if line.startswith("{")]
-    if not lines:
-        sys.exit(f"{' '.join(command)} failed:\n{run.stdout}{run.stderr}")
-    figures: dict[str, float] = json.loads(lines[0])
+def take_turn(child: "subprocess.Popen[str]", steps: int) -> Any:
+    print(steps, file=child.stdin, flush=True)
+    answer = next((line for line in child.stdout or () if line.startswith("{")), None)
+    return json.loads(answer) if answer else sys.exit(f"{child.args!r} failed")
+
+
+def measure(prefixes: list[list[str]], name: str, steps: int) -> list[dict[str, float]]:
+    """Runs a process for each prefix. They take turns, since the host's speed drifts by more than the checker costs.
+
+    `whole` includes the first step, with its loading of kernels. `steady` is the mean of the second half.
+    """
+    command = [sys.executable, __file__, "--here", name]
+    children = [
+        subprocess.Popen([*prefix, *command], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        for prefix in prefixes
+    ]
+    most = -(-steps // TURNS)
+    sizes = [0, *(min(most, steps - done) for done in range(0, steps, most))]
+    rounds = [[take_turn(child, size) for child in children] for size in sizes]
+    figures = []
+    for child, turns in zip(children, zip(*rounds, strict=True), strict=True):
+        child.communicate()
+        times = [each for turn in turns for each in turn["times"]]
+        steady, early = statistics.mean(times[steps // 2 :]), turns[len(turns) // 2]["peak"]
+        figures.append({"whole": sum(times), "steady": steady, "early": early, "late": turns[-1]["peak"]})
     return figures
 
 
 def compare(name: str, steps: int, towpath: str, has_peers: bool) -> bool:
-    plain, target = measure([], name, steps), WORKLOADS[name][2]
+    target = WORKLOADS[name][2]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "report.json")
-        ours = measure([towpath, "check", "--json", str(path), "--"], name, steps)
+        plain, ours = measure([[], [towpath, "check", "--json", str(path), "--"]], name, steps)
         report = json.loads(path.read_text())
     steady, whole = (ours[key] / plain[key] for key in ("steady", "whole"))
     is_clean = report["verdict"] == "clean" and not report["findings"]
@@ -150,7 +171,7 @@ def compare(name: str, steps: int, towpath: str, has_peers: bool) -> bool:
     if shutil.which("compute-sanitizer"):
         peers["compute-sanitizer"] = ["compute-sanitizer", "--track-stream-ordered-races", "all"]
     for peer, prefix in peers.items() if has_peers else ():
-        slowdown = measure(prefix, name, 4)["steady"] / plain["steady"]
+        slowdown = measure([prefix], name, 4)[0]["steady"] / plain["steady"]
         print(f"{'':7}{name:10} slowed {slowdown:.2f} times under {peer}", flush=True)
     return is_met
 
@@ -168,7 +189,7 @@ def main() -> int:
     if options.steps is not None and options.steps < 1:
         parser.error("--steps must be at least 1")
     if options.here:
-        print(json.dumps(work(options.workloads[0], options.steps)))
+        serve(options.workloads[0])
         return 0
     os.environ.pop("TORCH_CUDA_SANITIZER", None)
     results = [

@@ -23,6 +23,7 @@ enum {
     PADDING_BYTES = 15,
     /* One operation that meets more than these is wrong enough. */
     MOST_CONFLICTS = 256,
+    FEW_SPANS = 512,
 };
 
 /* What the operation being judged has in common with each other one; `conflict` in that one counts from 1. */
@@ -127,13 +128,24 @@ static void name_misuse_of_free(finding *found) {
         found->excuse = EXCUSE_BLOCKING;
 }
 
+static void note_meeting(const past_access *past, const check_span *span, void *context) {
+    (void)past, (void)span;
+    *(bool *)context = true;
+}
+
 static void find_races(operation *op) {
     if (!op->spans.count || !history_has_beyond(op->clock))
         return;
-    operation_join_spans(op);
+    /* Most work meets nothing, and its few spans are searched sooner than they are sorted. */
+    bool may_meet = op->spans.count > FEW_SPANS || memory_has_aliases();
+    if (!may_meet)
+        history_search(op->clock, op->spans.items, op->spans.count, note_meeting, &may_meet);
+    if (may_meet)
+        operation_join_spans(op);
     conflicts.count = 0;
     met_unknown_memory = met_inexact_read = met_strong_data = false;
-    history_search(op->clock, op->spans.items, op->spans.count, compare, op);
+    if (may_meet)
+        history_search(op->clock, op->spans.items, op->spans.count, compare, op);
     if (op->kind != OPERATION_FREE)
         memory_search_aliases(op, compare);
     /* Of several uses on one lane that a free overtakes, the last says it all. */
@@ -246,7 +258,9 @@ static void count_reliance_on_predictions(const operation *op) {
 static void judge_work(operation *op) {
     if (op->kind == CHECK_BATCH)
         find_race_within_batch(op);
-    if (op->kind == CHECK_KERNEL && guard_missed(op))
+    bool stays_on_device =
+        (op->flags & (CHECK_PREDICTED | CHECK_THROUGH_MAPS | OPERATION_REACHES_HOST)) == CHECK_PREDICTED;
+    if (op->kind == CHECK_KERNEL && !stays_on_device && guard_missed(op))
         log_gap(CHECK_GAP_HOST);
     if (op->flags & CHECK_POLLS_ARE_HINTS)
         unmask_hints(op);

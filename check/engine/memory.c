@@ -14,7 +14,8 @@
 
 enum {
     REMEMBERED_FREES = 4096,
-    MOST_DEVICES = 64
+    MOST_DEVICES = 64,
+    RECENT_REGIONS = 1024
 };
 
 typedef struct pool_grants {
@@ -23,7 +24,14 @@ typedef struct pool_grants {
 } pool_grants;
 
 static LIST_HEAD(, memory_block) blocks; /* in either view, or between them */
-static range_node *live, *judged;
+
+/* A tree of blocks, with the one that was last found in each region. */
+typedef struct block_tree {
+    range_node *root;
+    range_node *recent[RECENT_REGIONS];
+} block_tree;
+
+static block_tree live, judged;
 /* The driver keeps each kind of memory in regions of its own. This has a flag for each region in which there
  * has been a host-visible block, and regions that lie far apart share one. */
 enum {
@@ -37,12 +45,27 @@ static number_map pools;
 static number_map mappings; /* one of each ring, by its physical memory */
 static size_t alias_count;
 
+static range_node *find_block(block_tree *tree, uint64_t address) {
+    range_node **recent = &tree->recent[(address >> REGION_SHIFT) % RECENT_REGIONS];
+    if (*recent && address - (*recent)->start < (*recent)->end - (*recent)->start)
+        return *recent;
+    range_node *found = ranges_at(tree->root, address);
+    return found ? *recent = found : NULL;
+}
+
+static void remove_block(block_tree *tree, range_node *node) {
+    uint64_t first = node->start >> REGION_SHIFT;
+    for (uint64_t i = 0; i < RECENT_REGIONS && first + i <= (node->end - 1) >> REGION_SHIFT; i++)
+        tree->recent[(first + i) % RECENT_REGIONS] = NULL;
+    ranges_remove(&tree->root, node);
+}
+
 static memory_block *block_of_judged(range_node *node) {
     return node ? (memory_block *)((char *)node - offsetof(memory_block, judged)) : NULL;
 }
 
 const memory_block *memory_live_at(uint64_t address) {
-    return (memory_block *)ranges_at(live, address);
+    return (memory_block *)find_block(&live, address);
 }
 
 const memory_block *memory_next_host_pointer(const char **words, const char *end) {
@@ -61,7 +84,7 @@ const memory_block *memory_next_host_pointer(const char **words, const char *end
 }
 
 const memory_block *memory_judged_at(uint64_t address) {
-    return block_of_judged(ranges_at(judged, address));
+    return block_of_judged(find_block(&judged, address));
 }
 
 bool memory_was_in_pool(uint64_t address) {
@@ -125,10 +148,14 @@ static void search_aliases_of(range_node *node, void *context) {
     }
 }
 
+bool memory_has_aliases(void) {
+    return alias_count > 0;
+}
+
 void memory_search_aliases(operation *op, access_visitor *visit) {
     for (const check_span *span = op->spans.items; alias_count && span < op->spans.items + op->spans.count;
          span++)
-        ranges_visit(judged, span->address, span_end(span), 0, search_aliases_of,
+        ranges_visit(judged.root, span->address, span_end(span), 0, search_aliases_of,
                      &(alias_search){op, span, visit});
 }
 
@@ -136,7 +163,7 @@ static void remove_judged(memory_block *block) {
     leave_ring(block);
     if (!block->is_judged)
         return;
-    ranges_remove(&judged, &block->judged);
+    remove_block(&judged, &block->judged);
     block->is_judged = false;
     block->references--;
 }
@@ -145,14 +172,14 @@ static void remove_judged(memory_block *block) {
 static void remove_live(memory_block *block) {
     guard_forget(block->live.start, block->live.end);
     pinned_forget(block->live.start, block->live.end);
-    ranges_remove(&live, &block->live);
+    remove_block(&live, &block->live);
 }
 
 void check_allocate(const check_memory *memory) {
     uint64_t start = memory->address, end = start + memory->bytes;
     if (end <= start || !engine_enter())
         return;
-    for (memory_block *stale; (stale = (memory_block *)ranges_first(live, start, end));) {
+    for (memory_block *stale; (stale = (memory_block *)ranges_first(live.root, start, end));) {
         remove_live(stale);
         release(stale);
     }
@@ -166,7 +193,7 @@ void check_allocate(const check_memory *memory) {
     block->memory = *memory;
     block->allocation = operation_retain(op);
     op->block = block;
-    ranges_insert(&live, &block->live);
+    ranges_insert(&live.root, &block->live);
     for (uint64_t i = 0, first = start >> REGION_SHIFT;
          memory_is_host_visible(memory->kind) && i < REGIONS && first + i <= (end - 1) >> REGION_SHIFT; i++)
         host_regions[(first + i) % REGIONS / 8] |= (uint8_t)(1u << (first + i) % 8);
@@ -184,7 +211,7 @@ static bool is_given_by_driver(const memory_block *block) {
 void memory_judge_allocation(operation *op) {
     memory_block *block = op->block;
     op->block = NULL;
-    for (range_node *node; (node = ranges_first(judged, block->judged.start, block->judged.end));) {
+    for (range_node *node; (node = ranges_first(judged.root, block->judged.start, block->judged.end));) {
         memory_block *old = block_of_judged(node);
         if (old->free && is_given_by_driver(old) && is_given_by_driver(block)) {
             operation_release(block->former_free);
@@ -194,7 +221,7 @@ void memory_judge_allocation(operation *op) {
         remove_judged(old);
         release(old);
     }
-    ranges_insert(&judged, &block->judged);
+    ranges_insert(&judged.root, &block->judged);
     block->is_judged = true;
     if (block->memory.physical)
         join_ring(block);
@@ -217,7 +244,7 @@ static void free_block(memory_block *block, uint64_t stream) {
 void check_free(uint64_t address, uint64_t stream) {
     if (!engine_enter())
         return;
-    memory_block *block = (memory_block *)ranges_first(live, address, address + 1);
+    memory_block *block = (memory_block *)ranges_first(live.root, address, address + 1);
     if (block && block->memory.address == address)
         free_block(block, stream);
     engine_leave();
@@ -233,9 +260,9 @@ uint64_t check_allocation_end(uint64_t address) {
 }
 
 void memory_end_context(uint64_t context) {
-    for (range_node *node = ranges_first(live, 0, UINT64_MAX); node;) {
+    for (range_node *node = ranges_first(live.root, 0, UINT64_MAX); node;) {
         memory_block *block = (memory_block *)node;
-        node = ranges_first(live, node->end, UINT64_MAX);
+        node = ranges_first(live.root, node->end, UINT64_MAX);
         if (block->memory.context == context && block->memory.kind != CHECK_MEMORY_POOL)
             free_block(block, 0);
     }
@@ -345,11 +372,11 @@ void memory_judge_use(operation *op) {
     use used = {.op = op};
     for (size_t i = 0; i < op->spans.count; i++) {
         used.span = &op->spans.items[i];
-        range_node *node = ranges_at(judged, used.span->address);
+        range_node *node = find_block(&judged, used.span->address);
         if (node && span_end(used.span) <= node->end)
             judge_block(node, &used);
         else
-            ranges_visit(judged, used.span->address, span_end(used.span), 0, judge_block, &used);
+            ranges_visit(judged.root, used.span->address, span_end(used.span), 0, judge_block, &used);
     }
     if (!used.found.second)
         return;

@@ -45,6 +45,7 @@ bool memory_was_in_pool(uint64_t address);
 /* Searches the history for the operation's spans as they appear in other mappings of the same memory. The
  * operation is the visitor's context. */
 void memory_search_aliases(operation *op, access_visitor *visit);
+bool memory_has_aliases(void);
 
 void memory_judge_allocation(operation *op);
 void memory_judge_free(operation *op);

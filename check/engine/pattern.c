@@ -226,5 +226,6 @@ void piece_apply(piece learned, uint64_t learned_at, const check_launch *launch,
             return;
         span = span_dense(span.address, block->live.end - span.address, span.mode);
     }
-    operation_add_spans(kernel, &span, 1);
+    if (span_tidy(&span))
+        LIST_PUSH(kernel->spans, span);
 }

@@ -19,8 +19,10 @@ void *heap_reserve(void *items, size_t *room, size_t wanted, size_t item_bytes);
     }
 
 /* NOLINTBEGIN(bugprone-sizeof-expression): the items may well be pointers. */
-#define LIST_PUSH(list, ...)                                                                          \
-    ((list).items = heap_reserve((list).items, &(list).room, (list).count + 1, sizeof *(list).items), \
+#define LIST_PUSH(list, ...)                                                                                \
+    ((list).items = (list).count < (list).room                                                              \
+                        ? (list).items                                                                      \
+                        : heap_reserve((list).items, &(list).room, (list).count + 1, sizeof *(list).items), \
      (list).items[(list).count] = (__VA_ARGS__), (void)(list).count++)
 /* NOLINTEND(bugprone-sizeof-expression) */
 
