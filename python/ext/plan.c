@@ -2,6 +2,7 @@
 
 #include "batch.h"
 #include "stream.h"
+#include "tensor_address.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +10,6 @@
 /* A tensor can be given other memory, so each run looks where it is. */
 typedef struct watched_tensor {
     PyObject *tensor;
-    const tpy_framework *framework;
     uintptr_t address;
     size_t pair;
 } watched_tensor;
@@ -26,21 +26,6 @@ typedef struct plan_object {
 
 static PyTypeObject *plan_type;
 
-static bool find_address(const watched_tensor *watched, uintptr_t *out_address) {
-    const tow__dlpack_exchange *exchange = watched->framework->exchange;
-    tow__dlpack_tensor tensor;
-    if (exchange && exchange->describe_object) {
-        if (exchange->describe_object(watched->tensor, &tensor) != 0)
-            return false;
-        *out_address = (uintptr_t)tensor.data + tensor.byte_offset;
-        return true;
-    }
-    PyObject *number = PyObject_CallMethod(watched->tensor, "data_ptr", NULL);
-    *out_address = number ? (uintptr_t)PyLong_AsVoidPtr(number) : 0;
-    Py_XDECREF(number);
-    return !PyErr_Occurred();
-}
-
 /* The operands have been read, and still have a hold each. */
 static bool watch_tensors(plan_object *self, const tpy_batch *batch) {
     self->tensors = tpy_allocate(batch->job.count + 1, sizeof *self->tensors);
@@ -49,9 +34,9 @@ static bool watch_tensors(plan_object *self, const tpy_batch *batch) {
         if (!memory->hold || !memory->framework->is_torch || !memory->hold->storage)
             continue;
         watched_tensor *watched = &self->tensors[self->tensor_count++];
-        *watched = (watched_tensor){Py_NewRef(memory->hold->object), memory->framework, 0,
-                                    i < 2 * batch->count ? i / 2 : SIZE_MAX};
-        if (!find_address(watched, &watched->address))
+        *watched =
+            (watched_tensor){Py_NewRef(memory->hold->object), 0, i < 2 * batch->count ? i / 2 : SIZE_MAX};
+        if (!tpy_tensor_address(watched->tensor, &watched->address))
             return false;
     }
     return self->tensors;
@@ -62,7 +47,7 @@ static bool check_tensors(const plan_object *self) {
     for (const watched_tensor *watched = self->tensors; watched < self->tensors + self->tensor_count;
          watched++) {
         uintptr_t address;
-        if (find_address(watched, &address) && address == watched->address)
+        if (tpy_tensor_address(watched->tensor, &address) && address == watched->address)
             continue;
         PyErr_Clear();
         return watched->pair == SIZE_MAX ? tpy_fail(PyExc_ValueError, "an index or a coefficient: %s", cause)

@@ -93,9 +93,14 @@ def to(
     """
     place, wanted = place_of(device), None if dtype is None else as_dtype(dtype)
     if is_nested(array):
+
+        def make(leaf: object) -> Array:
+            shape, own = _core.describe(leaf)
+            return allocate(shape, wanted or own, place, stream)
+
         return move_nested(
             array,
-            lambda shape, own: allocate(shape, wanted or own, place, stream),
+            make,
             stream=stream,
             non_blocking=non_blocking,
             casting=casting,

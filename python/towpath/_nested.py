@@ -5,22 +5,21 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from towpath import _core
-from towpath._dtypes import DType
 from towpath._errors import blamed_pair
 
-Make = Callable[[tuple[int, ...], DType], object]
+Make = Callable[[Any], object]  # gives an empty array for a copy of one
 Path = tuple[object, ...]
 
-_NESTED = (dict, list, tuple, Mapping)
 _PLAIN_ARRAYS = (_core.Array, memoryview, bytearray)
 
 
 def is_nested(given: object) -> bool:
-    return isinstance(given, _NESTED)
+    # Asking whether something is a Mapping takes longer than the other questions together.
+    return isinstance(given, (dict, list, tuple)) or (not hasattr(given, "__dlpack__") and isinstance(given, Mapping))
 
 
 def _is_array(leaf: object) -> bool:
-    if isinstance(leaf, _PLAIN_ARRAYS) or hasattr(leaf, "__dlpack__"):
+    if hasattr(leaf, "__dlpack__") or isinstance(leaf, _PLAIN_ARRAYS):
         return True
     return hasattr(leaf, "__cuda_array_interface__") or hasattr(leaf, "__array_interface__")
 
@@ -37,7 +36,7 @@ def _rebuild(given: Any, change: Callable[[object, Path], object], path: Path) -
         items = [_rebuild(item, change, (*path, place)) for place, item in enumerate(given)]
         return given._make(items) if hasattr(given, "_make") else type(given)(items)
     # A copy keeps what a subclass has beside its items, such as the metadata of a state dict.
-    rebuilt = copy.copy(given) if isinstance(given, dict) else {}
+    rebuilt = copy.copy(given) if isinstance(given, dict) and type(given) is not dict else {}
     for key, item in given.items():
         rebuilt[key] = _rebuild(item, change, (*path, key))
     return rebuilt
@@ -58,8 +57,8 @@ def move_nested(given: object, make: Make, **options: Any) -> Any:
                 raise TypeError(f"src must be an array, or hold arrays, not be this {type(given).__name__}")
             return leaf
         try:
-            pairs.append((make(*_core.describe(leaf)), leaf))
-        except (TypeError, ValueError, BufferError) as error:
+            pairs.append((make(leaf), leaf))
+        except (TypeError, ValueError, BufferError, RuntimeError) as error:
             _blame(error, path, str(error))
             raise
         paths.append(path)

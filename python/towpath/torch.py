@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+from collections.abc import Callable
 from typing import Any
 
 from towpath import _core
@@ -9,10 +10,10 @@ from towpath._dtypes import DType, as_dtype
 from towpath._errors import Error
 from towpath._files.loading import FilePath, load_with
 from towpath._files.ranges import Progress
-from towpath._nested import Make, move_nested
+from towpath._nested import move_nested
 
 
-def _maker(device: object) -> Make:
+def _maker(device: object) -> Callable[[tuple[int, ...], DType], object]:
     """Gives a function that makes empty tensors on a device."""
     import torch
 
@@ -47,13 +48,19 @@ def to(
 
     wanted = None if dtype is None else as_dtype(dtype)
     place = torch.device("cpu" if device == "pinned" else device)
-    make = _maker(device)
+    make, is_plain = _maker(device), wanted is None and device != "pinned"
+
+    def make_for(leaf: Any) -> object:
+        if is_plain and type(leaf) is torch.Tensor and leaf.is_contiguous():
+            return torch.empty_like(leaf, device=place)
+        shape, own = _core.describe(leaf)
+        return make(shape, wanted or own)
 
     # A tensor on the host could be read at once, so that copy always blocks.
     stream = torch.cuda.current_stream(place) if non_blocking and place.type == "cuda" else None
     return move_nested(
         arrays,
-        make if wanted is None else lambda shape, _: make(shape, wanted),
+        make_for,
         stream=stream,
         non_blocking=stream is not None,
         casting=casting,

@@ -77,6 +77,27 @@ def test_every_pair_of_types(place, source):
         )
 
 
+@pytest.mark.parametrize(("source", "dtype"), [("f4", "f2"), ("f4", ml_dtypes.bfloat16), ("f8", "f4")])
+@pytest.mark.parametrize(
+    ("shape", "axes"),
+    [
+        ((256, 384), (1, 0)),
+        ((301, 263), (1, 0)),
+        ((3, 30011), (1, 0)),
+        ((30011, 3), (1, 0)),
+        ((7, 9, 61, 19), (3, 2, 0, 1)),
+    ],
+)
+@pytest.mark.parametrize("margin", [0, 3])
+def test_floats_are_halved_while_they_are_permuted(source, dtype, shape, axes, margin):
+    values = np.resize(values_of(np.dtype(source)), shape)
+    wanted = np.zeros([shape[axis] + margin * (axis == axes[-1]) for axis in axes], dtype)
+    got = towpath.to(wanted, None)
+    towpath.copy(got[..., margin:], towpath.to(values, None).transpose(axes), casting="same_kind")
+    wanted[..., margin:] = values.transpose(axes)
+    assert_same_bits(got.numpy(), wanted)
+
+
 def allows(source, dtype, casting):
     try:
         towpath.copy(np.empty(2, dtype), np.zeros(2, source), casting=casting)

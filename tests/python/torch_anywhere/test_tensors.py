@@ -165,6 +165,25 @@ def test_a_plan_whose_tensor_has_moved_raises():
         plan.run()
 
 
+@pytest.mark.parametrize("move", [towpath.to, towpath.torch.to])
+@pytest.mark.parametrize("leaf", [torch.ones(3).to_sparse(), torch.ones(3, device="meta")])
+def test_a_leaf_that_pytorch_cannot_describe_is_named(move, leaf):
+    with pytest.raises((RuntimeError, BufferError), match=r"^\['odd'\]: "):
+        move({"plain": torch.ones(3), "odd": leaf}, "cpu")
+
+
+@pytest.mark.parametrize("kind", [torch.clone, torch.nn.Parameter])
+@pytest.mark.parametrize("change", [torch.utils.swap_tensors, lambda old, new: setattr(old, "data", new)])
+def test_a_plan_notices_a_tensor_that_was_given_other_memory(kind, change):
+    dst, src = torch.zeros(4), kind(torch.ones(4))
+    plan = towpath.prepare([(dst, src)])
+    plan.run()
+    change(src, kind(torch.full((4,), 2.0)))
+    with pytest.raises(ValueError, match=r"pairs\[0\]: a tensor's memory has moved"):
+        plan.run()
+    assert dst.tolist() == [1] * 4
+
+
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_state_dict_is_saved_while_training_goes_on(tmp_path, device):
     def make():
