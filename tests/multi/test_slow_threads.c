@@ -78,7 +78,7 @@ int main(void) {
     tow_buffer_free(wrapped);
     tow_buffer_free(device.buffer);
     tow_stream_free(stream);
-    tow_runtime_free(runtime);
+    CHECK_OK(tow_close(runtime));
     free(expected);
     return 0;
 }
