@@ -215,14 +215,20 @@ INLINE void load_cut_chunks(const tow__tile_plan *plan, tile t, uint32_t thread)
     }
 }
 
-/* Finds the box's chunk with this number, in the source and in shared memory. False if there is none. */
-INLINE bool find_chunk(const tow__tile_plan *plan, uint32_t number, uint64_t *address, uint32_t *place) {
+/* Finds the box's chunk with this number, in the source and in shared memory. False if there is none. It
+ * reads the tables even then if it `never_branches`. */
+INLINE bool find_chunk(const tow__tile_plan *plan, uint32_t number, bool never_branches, uint64_t *address,
+                       uint32_t *place) {
     uint32_t row = tow__small_divide(number, plan->src_chunks_multiplier);
     uint32_t column = number - row * plan->src_chunks;
-    uint32_t entry = least(row, plan->src_rows.count - 1), extent = shared.src_extents[entry];
-    *address = shared.src_addresses[entry] + (uint64_t)(16 * column);
-    *place = (extent & ~15U) + 16 * column;
-    return row == entry && column < extent >> SRC_PLACE_BITS;
+    uint32_t entry = never_branches ? least(row, plan->src_rows.count - 1) : row;
+    uint32_t extent = entry < plan->src_rows.count || never_branches ? shared.src_extents[entry] : 0;
+    bool exists = row == entry && column < extent >> SRC_PLACE_BITS;
+    if (exists || never_branches) {
+        *address = shared.src_addresses[entry] + (uint64_t)(16 * column);
+        *place = (extent & ~15U) + 16 * column;
+    }
+    return exists;
 }
 
 /* Issues all of a thread's loads before it waits for the first. */
@@ -236,10 +242,9 @@ INLINE void load_chunks(const tow__tile_plan *plan, tile t, uint32_t loads, bool
     UNROLLED
     for (uint32_t k = 0; k < loads; k++) {
         uint64_t address;
-        if (find_chunk(plan, k * THREADS + thread, &address, &places[k]))
+        places[k] = NOWHERE;
+        if (find_chunk(plan, k * THREADS + thread, false, &address, &places[k]))
             values[k] = whole_lines ? load_chunk_of_line(address) : load_unit(address, 16);
-        else
-            places[k] = NOWHERE;
     }
     UNROLLED
     for (uint32_t k = 0; k < loads; k++) {
@@ -255,7 +260,7 @@ INLINE void fetch_chunks(const tow__tile_plan *plan, tile t, uint32_t loads, uin
     bool exists[MOST_LOADS];
     UNROLLED
     for (uint32_t k = 0; k < loads; k++)
-        exists[k] = find_chunk(plan, k * THREADS + thread, &addresses[k], &places[k]);
+        exists[k] = find_chunk(plan, k * THREADS + thread, true, &addresses[k], &places[k]);
     UNROLLED
     for (uint32_t k = 0; k < loads; k++)
         if (exists[k])

@@ -11,27 +11,32 @@ Make = Callable[[Any], object]  # gives an empty array for a copy of one
 Path = tuple[object, ...]
 
 _PLAIN_ARRAYS = (_core.Array, memoryview, bytearray)
+_PROTOCOLS = ("__dlpack__", "__cuda_array_interface__", "__array_interface__")
 
 
 def is_nested(given: object) -> bool:
-    # Asking whether something is a Mapping takes longer than the other questions together.
-    return isinstance(given, (dict, list, tuple)) or (not hasattr(given, "__dlpack__") and isinstance(given, Mapping))
+    return isinstance(given, (dict, list, tuple, Mapping))
 
 
 def _is_array(leaf: object) -> bool:
-    if hasattr(leaf, "__dlpack__") or isinstance(leaf, _PLAIN_ARRAYS):
-        return True
-    return hasattr(leaf, "__cuda_array_interface__") or hasattr(leaf, "__array_interface__")
+    return isinstance(leaf, _PLAIN_ARRAYS) or any(hasattr(leaf, name) for name in _PROTOCOLS)
 
 
 def _is_plain_numbers(given: object) -> bool:
     """A list of numbers is more likely meant as an array than as leaves to leave alone."""
-    return isinstance(given, list | tuple) and all(isinstance(item, int | float | complex) for item in given)
+    return (
+        isinstance(given, (list, tuple))
+        and len(given) > 0
+        and all(isinstance(item, int | float | complex) for item in given)
+    )
 
 
 def _rebuild(given: Any, change: Callable[[object, Path], object], path: Path) -> object:
-    if not is_nested(given):
+    """`change` is called for each array. Most are found by the first question, which is the quickest."""
+    if hasattr(given, "__dlpack__"):
         return change(given, path)
+    if not is_nested(given):
+        return change(given, path) if _is_array(given) else given
     if isinstance(given, list | tuple):
         items = [_rebuild(item, change, (*path, place)) for place, item in enumerate(given)]
         return given._make(items) if hasattr(given, "_make") else type(given)(items)
@@ -48,14 +53,12 @@ def _blame(error: Exception, path: Path, message: str) -> None:
 
 def move_nested(given: object, make: Make, **options: Any) -> Any:
     """Gives `given` with a copy in place of each array, in what `make` returns. Other leaves stay as they are."""
+    if _is_plain_numbers(given) or not (is_nested(given) or _is_array(given)):
+        raise TypeError(f"src must be an array, or hold arrays, not be this {type(given).__name__}")
     pairs: list[tuple[object, object]] = []
     paths: list[Path] = []
 
     def change(leaf: object, path: Path) -> object:
-        if not _is_array(leaf):
-            if not path or (len(path) == 1 and _is_plain_numbers(given)):
-                raise TypeError(f"src must be an array, or hold arrays, not be this {type(given).__name__}")
-            return leaf
         try:
             pairs.append((make(leaf), leaf))
         except (TypeError, ValueError, BufferError, RuntimeError) as error:

@@ -1,6 +1,5 @@
 #include "exec/pipeline.h"
 
-#include "base/thread.h"
 #include "host/copy.h"
 #include "host/demote.h"
 #include "memory/allocate.h"
@@ -8,7 +7,6 @@
 
 enum {
     MAX_RINGS = TOW__MAX_STAGES - 1,
-    IDLE_NANOSECONDS = 5000, /* more than it takes to find that a chunk has arrived */
 };
 
 typedef struct pipeline {
@@ -22,7 +20,6 @@ typedef struct pipeline {
     const tow_buffer *block_of[MAX_RINGS];
 
     tow__backlog backlog;
-    bool host_has_time; /* it had to wait for the link before its latest chunk */
 
     int fork_count;
     tow__fork forks[TOW__MAX_STAGES];
@@ -153,21 +150,13 @@ static bool hands_over(const pipeline *pipe, int stage) {
     return stage >= 0 && stage < pipe->last && pipe->fork_of[stage] != pipe->fork_of[stage + 1];
 }
 
-static bool may_demote(const pipeline *pipe) {
-    return pipe->work->bytes >= TOW__DEMOTING_BYTES && tow__host_can_demote();
-}
-
 /* Holds `stage` back until `other` is done with `chunk`. What the host has done is done already. */
 static tow_status follow(pipeline *pipe, int stage, int other, int64_t chunk) {
     if (chunk < 0 || !pipe->fork_of[other])
         return TOW_OK;
     tow_stream *follower = pipe->fork_of[stage] ? pipe->fork_of[stage]->stream : TOW_HOST;
     tow__mark mark = pipe->done[other][chunk % TOW__MAX_SLOTS];
-    bool is_timed = !follower && stage == pipe->last && may_demote(pipe);
-    int64_t start = is_timed ? tow__clock_nanoseconds() : 0;
     TOW__TRY(tow__stream_follow(follower, mark));
-    if (is_timed)
-        pipe->host_has_time = tow__clock_nanoseconds() - start > IDLE_NANOSECONDS;
     if (!follower && pipe->fork_of[other]->stream == pipe->call->operation.stream)
         pipe->call->seen = mark;
     return TOW_OK;
@@ -178,11 +167,12 @@ static uint32_t host_flags(const pipeline *pipe, int stage) {
         return 0;
     bool is_last = stage == pipe->last;
     bool streams = pipe->work->bytes >= (is_last ? TOW__STREAMING_DOWN_BYTES : TOW__STREAMING_UP_BYTES);
-    bool stays_cached = !is_last && pipe->work->slot_bytes >= TOW__CACHED_SLOT_BYTES;
-    /* Demoting speeds the link up and slows the host down, so it is done while the link is the slower. */
-    bool demotes = is_last && may_demote(pipe) && pipe->host_has_time;
+    bool is_small = pipe->work->slot_bytes < TOW__CACHED_SLOT_BYTES;
+    bool demotes = is_small && pipe->work->bytes >= TOW__DEMOTING_BYTES && tow__host_can_demote();
+    bool stays_cached = !is_last && (demotes || !is_small);
+    uint32_t slot = is_last ? TOW__HOST_DEMOTE_SRC : TOW__HOST_DEMOTE_DST;
     return (streams ? TOW__HOST_STREAM : 0) | (stays_cached ? TOW__HOST_CACHE_LONG_RUNS : 0) |
-           (demotes ? TOW__HOST_DEMOTE_SRC : 0);
+           (demotes ? slot : 0);
 }
 
 static tow_status move_chunk(pipeline *pipe, int stage, int64_t chunk) {
@@ -277,7 +267,6 @@ tow_status tow__pipeline_run(tow__copy_call *call, tow__work *work) {
         pipe.fork_of[i] = NULL;
 
     TOW__TRY(take_staging(&pipe));
-    pipe.host_has_time = work->slot_bytes < TOW__CACHED_SLOT_BYTES;
     tow_status status = open_forks(&pipe);
     if (status == TOW_OK)
         status = run_chunks(&pipe);

@@ -32,6 +32,7 @@ static void copy_long_runs(const tow__layout *layout, uint32_t threads, bool str
     tow__host_plan plan;
     tow__host_plan_make(&plan, layout, !is_cached);
     plan.method = is_cached ? TOW__HOST_CACHED_RUNS : plan.method;
+    plan.demotes_dst = is_cached && (flags & TOW__HOST_DEMOTE_DST);
     plan.demotes_src = flags & TOW__HOST_DEMOTE_SRC;
     tow__host_plan_share(&plan, layout->dst, layout->src, threads);
 }

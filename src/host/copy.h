@@ -15,8 +15,9 @@ enum {
     TOW__HOST_STREAM = 1 << 0,
     /* Very long runs go by memcpy() even so, which fills the caches without first reading the destination. */
     TOW__HOST_CACHE_LONG_RUNS = 1 << 1,
-    /* The source is a slot which a device fills again, so long runs of it are demoted: see demote.h. */
-    TOW__HOST_DEMOTE_SRC = 1 << 2,
+    /* That side is a slot which a device touches next, so long runs of it are demoted: see demote.h. */
+    TOW__HOST_DEMOTE_DST = 1 << 2,
+    TOW__HOST_DEMOTE_SRC = 1 << 3,
 };
 
 /* `threads` is the most to use, the caller included: 0 or 1 stays on the calling thread, as small copies do

@@ -2,10 +2,10 @@
 
 #include "host/copy.h"
 #include "host/cursor.h"
-#include "host/demote.h"
 #include "host/workers.h"
 #include "layout/simplify.h"
 
+#include "host/demote.h"
 #include <string.h>
 
 enum {
@@ -33,7 +33,7 @@ void tow__host_plan_make(tow__host_plan *plan, const tow__layout *layout, bool s
     int64_t bytes = tow__layout_bytes(layout);
     plan->layout = layout;
     plan->stream = stream;
-    plan->demotes_src = false;
+    plan->demotes_dst = plan->demotes_src = false;
     if (layout->run >= LONG_RUN_BYTES) {
         plan->method = TOW__HOST_LONG_RUNS;
         plan->parts = (bytes + PART_BYTES - 1) / PART_BYTES;
@@ -86,13 +86,15 @@ static void move_long_runs(const tow__host_plan *plan, uint64_t dst, uint64_t sr
         for (int64_t i = 0; plan->method == TOW__HOST_CACHED_RUNS && i < block.length; i++)
             memcpy((void *)(block.dst + pattern.dst_offsets[i]),
                    (const void *)(block.src + pattern.src_offsets[i]), (size_t)pattern.run);
-        for (int64_t i = 0; plan->demotes_src && i < block.length; i++)
-            tow__host_demote(block.src + pattern.src_offsets[i], (uint64_t)pattern.run);
+        for (int64_t i = 0; (plan->demotes_dst || plan->demotes_src) && i < block.length; i++)
+            tow__host_demote(plan->demotes_dst ? block.dst + pattern.dst_offsets[i]
+                                               : block.src + pattern.src_offsets[i],
+                             (uint64_t)pattern.run);
     }
 }
 
 static void move_parts(const tow__host_plan *plan, uint64_t dst, uint64_t src, int64_t first, int64_t end) {
-    int64_t step = plan->demotes_src ? DEMOTED_PARTS : end - first;
+    int64_t step = plan->demotes_dst || plan->demotes_src ? DEMOTED_PARTS : end - first;
     for (int64_t next; first < end; first = next) {
         next = first + step < end ? first + step : end;
         move_long_runs(plan, dst, src, first * PART_BYTES,

@@ -15,7 +15,8 @@ typedef struct tow__host_plan {
     const tow__layout *layout;
     tow__host_method method;
     bool stream;
-    bool demotes_src; /* of long runs */
+    bool demotes_dst; /* of long runs */
+    bool demotes_src;
     int64_t parts;
     tow__tiling tiling;
 } tow__host_plan;

@@ -11,8 +11,10 @@
 #include <string.h>
 
 enum {
-    /* Bridges the gap between the chunks of one transfer; waking a sleeper takes tens of microseconds. */
+    /* Bridges the gap between two copies; waking a sleeper takes tens of microseconds. */
     SPIN_NANOSECONDS = 100000,
+    /* Bridges the time that the link takes for the largest chunk. */
+    CREW_SPIN_NANOSECONDS = 400000,
     PAUSES_BETWEEN_YIELDS = 128,
     /* Whoever joins a crew wakes this many more, so that the caller pays for two wakes and not for all. */
     WAKE_FAN_OUT = 2,
@@ -118,7 +120,7 @@ static bool run_task(tow__crew *crew, int seat) {
 
 /* False if no task comes soon. */
 static bool await_task(const tow__crew *crew) {
-    int64_t deadline = crew->may_grow ? tow__clock_nanoseconds() + SPIN_NANOSECONDS : 0;
+    int64_t deadline = crew->may_grow ? tow__clock_nanoseconds() + CREW_SPIN_NANOSECONDS : 0;
     for (int pauses = 1; crew->may_grow && !has_tasks(crew); pauses++) {
         tow__thread_pause();
         if (pauses % PAUSES_BETWEEN_YIELDS != 0)

@@ -31,7 +31,7 @@ typedef struct tow__ring {
 
 enum {
     TOW__MAX_STAGES = 4,
-    TOW__MAX_SLOTS = 3,
+    TOW__MAX_SLOTS = 4,
 };
 
 typedef struct tow__route {

@@ -45,8 +45,8 @@ static const int64_t TOW__STREAMING_DOWN_BYTES = 8 << 20;
  * Rapids). */
 static const int64_t TOW__CACHED_SLOT_BYTES = 12 << 20;
 
-/* From this size on, a processor that can demote cache lines may do so with a download's slots. An upload
- * would have to write its slots through the caches, which is slower where the host's memory is busy. */
+/* From this size on, a processor that can demote cache lines does so with slots that are smaller than those.
+ */
 static const int64_t TOW__DEMOTING_BYTES = 2 << 20;
 
 /* The driver copies at 0.64 of its rate if the two ends differ in their place within a word (H200). From this

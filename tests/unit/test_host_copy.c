@@ -122,7 +122,8 @@ static void start_trial(trial *test, uint64_t seed) {
     test->threads = random_one_in(random, 2) ? 1 : (uint32_t)random_between(random, 2, 5);
     test->flags = random_one_in(random, 2) ? TOW__HOST_STREAM : 0;
     test->flags |= random_one_in(random, 2) ? TOW__HOST_CACHE_LONG_RUNS : 0;
-    test->flags |= random_one_in(random, 3) ? TOW__HOST_DEMOTE_SRC : 0;
+    test->flags |=
+        (uint32_t[]){0, 0, TOW__HOST_DEMOTE_DST, TOW__HOST_DEMOTE_SRC}[random_between(random, 0, 3)];
 }
 
 /* ---- The reference ---- */

@@ -32,7 +32,8 @@ static tow_status move_box(const tow__boxed_transfer *boxed, tow__box_mover *own
     const tow__indexed_layout *layout = &own->part.layout;
     if (goes_straight(work, own))
         return tow__file_move_runs(work->dst ? work->dst : work->src, work->dst,
-                                   work->boxed.host_flags & TOW__HOST_DEMOTE_SRC, layout, &own->workspace);
+                                   work->boxed.host_flags & (TOW__HOST_DEMOTE_DST | TOW__HOST_DEMOTE_SRC),
+                                   layout, &own->workspace);
     tow__slot read, written;
     if (work->src) {
         TOW__TRY(take_slot(own, TOW__ROOM_READ, &read));

@@ -3,10 +3,10 @@
 #include "base/error.h"
 #include "base/heap.h"
 #include "host/copy.h"
-#include "host/demote.h"
 #include "host/lookup.h"
 #include "plan/tuning.h"
 
+#include "host/demote.h"
 #include <stdlib.h>
 
 tow_status tow__file_workspace_take(tow__file_workspace *workspace, tow__file_room room, void **out_memory) {
@@ -75,11 +75,10 @@ static tow_status read_spans(const file_walk *walk, uint64_t dst, uint64_t src) 
 }
 
 static tow_status move_run(const file_walk *walk, uint64_t dst, uint64_t src, uint64_t bytes) {
-    if (!walk->writes)
-        return read_bytes(walk, src, (void *)dst, bytes);
-    TOW__TRY(tow__file_write(walk->file, dst, (const void *)src, bytes));
+    TOW__TRY(walk->writes ? tow__file_write(walk->file, dst, (const void *)src, bytes)
+                          : read_bytes(walk, src, (void *)dst, bytes));
     if (walk->demotes)
-        tow__host_demote(src, bytes);
+        tow__host_demote(walk->writes ? src : dst, bytes);
     return TOW_OK;
 }
 

@@ -182,7 +182,7 @@ tow_status tow__host_engine_move_list(const tow__step *step, const tow__layout_l
     host_list *work = store(list, step->call->runtime->host_threads);
     if (!work)
         return TOW_ERROR_OUT_OF_MEMORY;
-    work->flags = step->host_flags & TOW__HOST_DEMOTE_SRC;
+    work->flags = step->host_flags & (TOW__HOST_DEMOTE_DST | TOW__HOST_DEMOTE_SRC);
     if (step->queue)
         return queue_work(step, run_and_free, work);
     run_and_free(work);
