@@ -22,6 +22,7 @@ tow_status tow__copy_call_prepare(tow__copy_call *call, tow_stream *stream, cons
     call->exhausted = NULL;
     call->lacking = 0;
     call->tables = NULL;
+    call->host_started = 0;
     call->max_processors = options->max_processors;
     call->out_ticket = options->out_ticket;
     call->ticket = NULL;

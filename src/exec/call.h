@@ -21,6 +21,7 @@ typedef struct tow__copy_call {
     tow_memory lacking;               /* the kind of memory that the latest plan could not have, or 0 */
     struct tow__launch_table *tables; /* which the kernels of the current pass read */
     uint32_t max_processors;          /* 0 for all */
+    int64_t host_started;             /* when its first backlog did, or 0 */
     tow_ticket **out_ticket;
     tow_ticket *ticket;
 } tow__copy_call;

@@ -1,5 +1,7 @@
 /* A thread's interrupt check ends its waits, and what was queued stays ordered. */
-#include "support/scene.h"
+#include "support/buffers.h"
+
+#include <unistd.h>
 
 static int give_up(void *calls) {
     return ++*(int *)calls > 0;
@@ -42,6 +44,29 @@ static void a_download_with_device_indices_ends_too(scene *in) {
     tow_buffer_free(host.buffer);
 }
 
+/* Each read is short, but all of them would take seconds. */
+static void a_batch_of_short_reads_ends_too(scene *in) {
+    enum {
+        READS = 8000,
+        READ_BYTES = 4 << 20
+    };
+    static tow_copy_pair pairs[READS];
+    FILE *file = tmpfile();
+    tow_buffer *range;
+    CHECK(file && ftruncate(fileno(file), READ_BYTES) == 0);
+    CHECK_OK(tow_buffer_wrap_file(in->runtime, fileno(file), 0, READ_BYTES, 0, &range));
+    tow_view src = buffer_bytes(range),
+             dst = buffer_bytes(buffer_new(in->runtime, TOW_MEMORY_PAGEABLE, READ_BYTES, TOW_HOST));
+    for (int i = 0; i < READS; i++)
+        pairs[i] = (tow_copy_pair){&dst, &src};
+    int calls = 0;
+    tow_set_interrupt_check(give_up, &calls);
+    CHECK_ERROR(tow_copy_many(pairs, READS, TOW_HOST, NULL), TOW_ERROR_INTERRUPTED, "");
+    tow_buffer_free(dst.buffer);
+    tow_buffer_free(range);
+    CHECK(fclose(file) == 0);
+}
+
 static void a_wait_that_is_not_given_up_lasts(scene *in) {
     int calls = 0;
     gate *closed = gate_close(in->first);
@@ -58,6 +83,7 @@ int main(void) {
     test_backend();
     SCENE_RUN(each_wait_ends_when_the_check_says_so);
     SCENE_RUN(a_download_with_device_indices_ends_too);
+    SCENE_RUN(a_batch_of_short_reads_ends_too);
     SCENE_RUN(a_wait_that_is_not_given_up_lasts);
     return 0;
 }

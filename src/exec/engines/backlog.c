@@ -28,7 +28,7 @@ typedef struct tow__backlog_state {
     tow__boxed_transfer **open_end; /* the last link of the open lot; null while that is empty */
     int64_t open_boxes;
     int64_t tasks;
-    int64_t started;
+    int64_t started;    /* the call may have had earlier backlogs */
     int64_t idle_since; /* 0 while the caller finds work */
     tow__index_fault *fault;
 
@@ -77,19 +77,19 @@ static void run_task(void *context, int64_t task, int seat) {
     }
 }
 
-static backlog_state *start(const tow__copy_call *call) {
+static backlog_state *start(tow__copy_call *call) {
     backlog_state *state = tow__heap_allocate_aligned(_Alignof(backlog_state), sizeof *state);
     if (!state)
         return NULL;
     memset(state, 0, sizeof *state);
-    state->started = tow__clock_nanoseconds();
+    state->started = call->host_started = call->host_started ? call->host_started : tow__clock_nanoseconds();
     state->fault = call->fault;
     state->threads = call->runtime->host_threads;
     tow__crew_start(&state->crew, state->threads, run_task, state);
     return state;
 }
 
-tow_status tow__backlog_add(tow__backlog *backlog, const tow__copy_call *call, tow__boxed_transfer *boxed) {
+tow_status tow__backlog_add(tow__backlog *backlog, tow__copy_call *call, tow__boxed_transfer *boxed) {
     backlog_state *state = backlog->state = backlog->state ? backlog->state : start(call);
     if (!state) {
         tow__heap_free(boxed);
@@ -142,7 +142,7 @@ tow_status tow__backlog_collect(tow__backlog *backlog) {
 tow_status tow__backlog_help(tow__backlog *backlog) {
     backlog_state *state = backlog->state;
     int64_t now = tow__clock_nanoseconds();
-    /* The caller's check may have to wait for a lock, as Python's does, so a short copy does without it. */
+    /* The caller's check may have to wait for a lock, as Python's does, so a short call does without it. */
     if (now - state->started > TOW__INTERRUPT_NANOSECONDS)
         TOW__TRY(tow__interrupt_poll());
     if (tow__crew_work(&state->crew)) {

@@ -34,7 +34,7 @@ typedef struct tow__backlog {
 
 /* Adds a transfer to the open lot. It must not conflict with any that is not finished. Frees it on failure.
  */
-tow_status tow__backlog_add(tow__backlog *backlog, const tow__copy_call *call, tow__boxed_transfer *boxed);
+tow_status tow__backlog_add(tow__backlog *backlog, tow__copy_call *call, tow__boxed_transfer *boxed);
 
 /* Lets the threads start on the open lot, which may be empty. At most TOW__MAX_SLOTS may be unfinished, the
  * open one included. */

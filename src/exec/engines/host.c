@@ -66,7 +66,7 @@ static tow_status add_to_backlog(const tow__step *step, const tow__transfer *tra
 
 tow_status tow__host_engine_move(const tow__step *step, const tow__transfer *transfer) {
     const tow__copy_call *call = step->call;
-    /* A scatter must keep the order of repeated indices, and a conversion cuts boxes of its own. */
+    /* Indexed copies and conversions share their work among the threads in ways of their own. */
     if (!step->queue && step->has_neighbours && call->runtime->host_threads > 1 && !transfer->converts &&
         transfer->layout.count == 0)
         return add_to_backlog(step, transfer);
