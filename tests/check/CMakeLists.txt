@@ -22,6 +22,8 @@ if(TOWPATH_GPU_PYTHON AND NOT TOWPATH_SANITIZE)
         towpath_gpu_test(check.${group}.gpu ${TOWPATH_GPU_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/gpu/run.py
                          ${PROJECT_BINARY_DIR} ${group})
     endforeach()
+    # The checker slows those tests' kernels some twenty times, so they take a tenth of their random seeds.
+    set_property(TEST check.towpath.gpu APPEND PROPERTY ENVIRONMENT TOWPATH_TEST_SCALE=0.1)
 endif()
 
 if(Python_FOUND AND TOWPATH_NVCC AND NOT TOWPATH_SANITIZE)
