@@ -96,6 +96,7 @@ function(towpath_cuda_program name test)
                 -Xlinker -rpath=$<TARGET_FILE_DIR:towpath>:${toolkit}lib64:${toolkit}targets/x86_64-linux/lib
         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     add_custom_target(cuda_${name} ALL DEPENDS ${program})
+    add_dependencies(cuda_${name} towpath towpath_sim_cuda)
 endfunction()
 
 # Runs the program that the target `name` builds on every back end.

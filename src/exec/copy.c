@@ -2,6 +2,7 @@
 #include "exec/copy.h"
 
 #include "base/heap.h"
+#include "base/thread.h"
 #include "exec/index_report.h"
 #include "exec/run.h"
 
@@ -11,6 +12,34 @@ typedef struct job {
     tow__request request;
     tow__plan plan; /* if the request moves anything */
 } job;
+
+/* A thread keeps its last job's memory. Asking malloc() for so large a block has it merge all its small free
+ * ones, which slows the driver's own allocations too. */
+static _Thread_local struct {
+    tow__thread_exit hook;
+    job *work;
+} spare;
+
+static void free_spare(tow__thread_exit *hook) {
+    tow__heap_free(spare.work);
+    spare.work = NULL;
+    hook->function = NULL;
+}
+
+static job *take_job(void) {
+    job *work = spare.work;
+    spare.work = NULL;
+    return work ? work : tow__heap_allocate(1, sizeof *work);
+}
+
+static void give_back_job(job *work) {
+    if (!spare.hook.function) {
+        spare.hook.function = free_spare;
+        tow__thread_at_exit(&spare.hook);
+    }
+    tow__heap_free(spare.work); /* a callback may have copied meanwhile */
+    spare.work = work;
+}
 
 /* On failure there is nothing to free. */
 static tow_status check_and_plan(job *work, const tow_view *dst, const tow_view *src, tow_stream *stream,
@@ -28,10 +57,10 @@ static tow_status check_and_plan(job *work, const tow_view *dst, const tow_view 
 
 static tow_status make_job(const tow_view *dst, const tow_view *src, tow_stream *stream,
                            const tow_copy_options *options, job **out_work) {
-    job *work = tow__heap_allocate(1, sizeof *work);
+    job *work = take_job();
     tow_status status = work ? check_and_plan(work, dst, src, stream, options) : TOW_ERROR_OUT_OF_MEMORY;
     if (status != TOW_OK)
-        tow__heap_free(work);
+        give_back_job(work);
     *out_work = work;
     return status;
 }
@@ -40,7 +69,7 @@ static tow_status free_job(job *work, tow_status status) {
     if (work->request.bytes > 0)
         tow__plan_free(&work->plan);
     tow__request_free(&work->request);
-    tow__heap_free(work);
+    give_back_job(work);
     return status;
 }
 
