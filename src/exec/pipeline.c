@@ -111,7 +111,8 @@ static tow_status take_staging(pipeline *pipe) {
 }
 
 /* The slot of a chunk, as `stage` addresses it. Rings in one memory lie one after the other in its block. */
-static tow__slot find_slot(const pipeline *pipe, int ring, int64_t chunk, const tow__stage *stage) {
+static inline __attribute__((always_inline)) tow__slot find_slot(const pipeline *pipe, int ring,
+                                                                 int64_t chunk, const tow__stage *stage) {
     const tow__ring *rings = pipe->route->rings;
     int64_t slot = chunk % rings[ring].slots;
     for (int i = 0; i < ring; i++)

@@ -50,9 +50,9 @@ static bool takes_no_room(const tow__indexed_layout *layout, int dimension, tow_
 
 /* Lists the dimensions from the innermost of one side to its outermost. Broadcast ones come last. */
 static int sort_dimensions(const tow__indexed_layout *layout, bool in_dst, int order[TOW__MAX_DIMENSIONS]) {
-    uint64_t keys[TOW__MAX_DIMENSIONS] = {0};
+    uint64_t keys[TOW__MAX_DIMENSIONS];
     int count = dimension_count(layout);
-    order[0] = 0;
+    keys[0] = order[0] = 0;
     for (int dimension = 1; dimension < count; dimension++) {
         uint64_t key = (uint64_t)llabs(stride_of(layout, dimension, in_dst)) - 1;
         const tow__indexed_axis *entry = indexed_axis(layout, dimension);
@@ -142,6 +142,11 @@ void tow__chunking_box(const tow__chunking *chunking, const tow__indexed_layout 
     for (int i = 0; i < count; i++) {
         int64_t extent = axis_of(layout, order[i]).extent;
         int64_t step = chunking->step[order[i]];
+        if (step >= extent) {
+            out_box->start[order[i]] = 0;
+            out_box->extent[order[i]] = extent;
+            continue;
+        }
         int64_t steps = divide_up(extent, step);
         out_box->start[order[i]] = number % steps * step;
         out_box->extent[order[i]] = least(step, extent - out_box->start[order[i]]);
