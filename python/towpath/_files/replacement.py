@@ -3,9 +3,13 @@
 import os
 import secrets
 import shutil
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+_FLUSH_SECONDS = 0.05
 
 
 class Replacement:
@@ -29,6 +33,33 @@ class Replacement:
         with suppress(FileNotFoundError):
             shutil.copymode(target, file.name)
         return file
+
+    @contextmanager
+    def flushing(self) -> Iterator[None]:
+        """Keeps the disk at work while the files are being written, so that little is left for the commit."""
+        written, flushing = threading.Event(), threading.Lock()
+        errors: list[OSError | ValueError] = []
+
+        def flush() -> None:
+            while not written.wait(_FLUSH_SECONDS) and not errors:
+                with flushing:
+                    try:
+                        for file, _ in () if written.is_set() else self._files:
+                            os.fdatasync(file.fileno())
+                    except (OSError, ValueError) as error:  # the latter if the files were discarded meanwhile
+                        errors.append(error)
+
+        if self._sync:
+            with suppress(RuntimeError):  # No thread can start while the interpreter exits.
+                threading.Thread(target=flush, name="towpath.flush", daemon=True).start()
+        try:
+            yield
+        finally:
+            written.set()
+        # The kernel tells of a failed write only once, so the commit's own flush would succeed.
+        with flushing:
+            if errors:
+                raise errors[0]
 
     def _sync_folder(self) -> None:
         if self._sync:

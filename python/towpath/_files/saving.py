@@ -195,7 +195,8 @@ def save(  # type: ignore[misc]
         copies = _start(files, target, arrays, wanted, metadata, shard_bytes)
         meter = Meter(sum(copy.size for copy in copies), progress)
         if not non_blocking:
-            meter.run(copies, **options)
+            with files.flushing():
+                meter.run(copies, **options)
             files.commit()
             return None
         pins = any(_core.is_on_device(copy.src) for copy in copies)
@@ -208,7 +209,8 @@ def save(  # type: ignore[misc]
 
         def finish() -> None:
             try:
-                meter.run(snapshot, casting="no")
+                with files.flushing():
+                    meter.run(snapshot, casting="no")
                 files.commit()
             except BaseException:
                 files.discard()

@@ -346,3 +346,24 @@ def test_a_save_that_is_interrupted_as_its_thread_starts_writes_nothing(tmp_path
             towpath.save({"new": np.ones(4)}, path, non_blocking=True)
         started[0].join()
     assert (failures, list(tmp_path.iterdir()), list(towpath.load(path, "cpu"))) == ([], [path], ["old"])
+
+
+def test_a_flush_that_fails_during_the_save_keeps_the_old_file(tmp_path, monkeypatch):
+    path, has_failed = tmp_path / "model.safetensors", threading.Event()
+    towpath.save({"a": np.zeros(3)}, path)
+
+    def fail(_):
+        has_failed.set()
+        raise OSError(errno.EIO, "the disk failed")
+
+    monkeypatch.setattr(os, "fdatasync", fail)
+    with pytest.raises(OSError, match="the disk failed"):
+        towpath.save({"a": np.ones(3)}, path, progress=lambda *_: has_failed.wait(30))
+    assert load_file(path)["a"].tolist() == [0] * 3
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_an_exit_handler_can_save(tmp_path):
+    path = tmp_path / "model.safetensors"
+    run_script(f"import atexit, towpath; atexit.register(towpath.save, {{'a': bytearray(b'xy')}}, {str(path)!r})")
+    assert load_file(path)["a"].tobytes() == b"xy"
