@@ -9,6 +9,7 @@
 #define TOW__COPY_KERNEL_LIST(X)                                                  \
     X(TOW__KERNEL_DIRECT, direct, tow__direct_plan, TOW__DIRECT_THREADS)          \
     X(TOW__KERNEL_INDEXED, indexed, tow__indexed_plan, TOW__DIRECT_THREADS)       \
+    X(TOW__KERNEL_LINK, link, tow__indexed_plan, TOW__LINK_THREADS)               \
     X(TOW__KERNEL_UNALIGNED, unaligned, tow__unaligned_plan, TOW__DIRECT_THREADS) \
     X(TOW__KERNEL_FILL, fill, tow__fill_plan, TOW__DIRECT_THREADS)                \
     X(TOW__KERNEL_BATCH, batch, tow__batch_plan, TOW__BATCH_THREADS)              \

@@ -179,4 +179,24 @@ INLINE void indexed_block(const tow__indexed_plan *plan, uint32_t block) {
           direct_thread(&plan->header, plan->slots, plan->header.indexed_axes, block, thread));
 }
 
+/* The kernel for the link takes narrow plans with whole units of 16 bytes. Each of its blocks does the work
+ * of several others, so that enough bytes are in flight on very few multiprocessors. */
+INLINE void link_thread(const tow__indexed_plan *plan, uint32_t block, uint32_t thread) {
+    const uint32_t share = TOW__LINK_THREADS * UNITS;
+    ROLLED
+    for (uint64_t first =
+             block * share + thread / TOW__DIRECT_THREADS * BLOCK_UNITS + thread % TOW__DIRECT_THREADS;
+         first < plan->header.units; first += (uint64_t)plan->header.blocks * share) {
+        unit_set set;
+        uint64_t rest[UNITS];
+        begin_units(&plan->header, first, rest, &set);
+        locate_units(&plan->header, plan->slots, plan->header.indexed_axes, true, rest, &set);
+        move_units_of(&set, 16, false);
+    }
+}
+
+INLINE void link_block(const tow__indexed_plan *plan, uint32_t block) {
+    PHASE(TOW__LINK_THREADS, link_thread(plan, block, thread));
+}
+
 #endif

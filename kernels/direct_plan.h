@@ -7,6 +7,7 @@
 
 enum {
     TOW__DIRECT_THREADS = 256,
+    TOW__LINK_THREADS = 1024,
     TOW__DIRECT_UNITS_PER_THREAD = 4,
     TOW__DIRECT_MAX_AXES = 33, /* a view's, and one for the units of a run */
     TOW__DIRECT_SLOTS = 7,

@@ -19,7 +19,7 @@ static const int64_t TOW__CHUNK_MINOR_RUN_BYTES = 256;
 /* Up to this size a kernel works straight on pinned memory, whatever the layout: that saves a driver call. */
 static const int64_t TOW__LINK_KERNEL_MOST_BYTES = 512 << 10;
 
-/* This many blocks fill the link (H100; 8 reach 0.7 of it), and leave the other processors to the program. */
+/* The threads of this many blocks fill the link (H100; 8 reach 0.7 of it). */
 static const int64_t TOW__LINK_KERNEL_BLOCKS = 16;
 
 /* With runs of this length a kernel fills the link at any size. */

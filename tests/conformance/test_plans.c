@@ -125,6 +125,46 @@ static void a_capped_copy_loops_in_few_blocks(scene *in) {
     tow_buffer_free(src.buffer);
 }
 
+static void a_gather_across_the_link_leaves_the_gpu_free(scene *in) {
+    enum {
+        ROWS = 101,
+        WORDS = 2044
+    };
+    static uint32_t got[ROWS][WORDS];
+    int64_t rows[ROWS], padding = -1;
+    tow_view dst, src, positions = {.item_size = 8, .rank = 1, .shape = {ROWS}, .strides = {8}};
+    CHECK_OK(tow_view_dense(&src, buffer_new(in->runtime, TOW_MEMORY_PINNED, sizeof got, NULL), 4, 2,
+                            (int64_t[]){ROWS, WORDS}));
+    dst = src;
+    dst.buffer = buffer_new(in->runtime, TOW_MEMORY_DEVICE, sizeof got, NULL);
+    uint32_t *values = tow_view_address(&src);
+    for (uint32_t i = 0; i < ROWS * WORDS; i++)
+        values[i] = 1 + i;
+    for (int i = 0; i < ROWS; i++)
+        rows[i] = i % 9 ? i * 7 % ROWS : padding;
+    CHECK_OK(tow_buffer_wrap(in->runtime, rows, sizeof rows, NULL, &positions.buffer));
+    tow_copy_options options = {.size = sizeof options,
+                                .src_index = &(tow_index){0, &positions},
+                                .src_index_count = 1,
+                                .skip_index = &padding};
+    for (; options.max_processors < 4; options.max_processors += 3) {
+        CHECK_OK(tow_fill(&dst, &(uint32_t){0}, TOW_HOST, NULL));
+        if (native_simulator())
+            simulator_configure("%s", "");
+        CHECK_OK(tow_copy(&dst, &src, in->first, &options));
+        CHECK_OK(tow_stream_synchronize(in->first));
+        if (native_simulator())
+            CHECK_EQUAL(simulator_counts().blocks, options.max_processors ? 3 : 4);
+        CHECK_OK(tow_memcpy(in->runtime, got, tow_view_address(&dst), sizeof got, 0));
+        for (int i = 0; i < ROWS * WORDS; i++)
+            CHECK_EQUAL(got[i / WORDS][i % WORDS],
+                        rows[i / WORDS] < 0 ? 0 : 1 + rows[i / WORDS] * WORDS + i % WORDS);
+    }
+    tow_buffer_free(positions.buffer);
+    tow_buffer_free(dst.buffer);
+    tow_buffer_free(src.buffer);
+}
+
 /* One launch moves all its pairs in the units of the least aligned, which could tear the others' items. */
 static void a_misaligned_pair_does_not_share_a_scatter(scene *in) {
     if (!native_simulator())
@@ -184,6 +224,7 @@ int main(void) {
     SCENE_RUN(a_run_takes_only_indices_and_a_ticket);
     SCENE_RUN(a_captured_run_reads_paired_indices_at_each_replay);
     SCENE_RUN(a_capped_copy_loops_in_few_blocks);
+    SCENE_RUN(a_gather_across_the_link_leaves_the_gpu_free);
     SCENE_RUN(a_misaligned_pair_does_not_share_a_scatter);
     SCENE_RUN(a_stream_has_its_priority);
     SCENE_RUN(an_allocation_is_found_from_inside);

@@ -130,9 +130,7 @@ static void try_some_box(test_random *random, const tow__layout *layout) {
     tow__tile_problem problem;
     tow__tile_box box;
     tow__tile_geometry geometry;
-    if (!tow__tile_problem_make(layout, random_one_in(random, 3),
-
-                                &problem) ||
+    if (!tow__tile_problem_make(layout, random_one_in(random, 3), &problem) ||
         !tow__tile_grow(&problem, random_between(random, 16, 700),
                         TOW__TILE_BYTES >> random_between(random, 0, 2), random_one_in(random, 2), &box,
                         &geometry))
@@ -183,6 +181,10 @@ int main(void) {
         tow__launch launch;
         tow__launch_copy(&layout, (uint32_t)random_between(&random, 1, 4), &launch);
         run_and_compare(&launch);
+        tow__launch_copy(&layout, 0, &launch);
+        tow__launch_confine_to_link(&launch, 4 * (uint32_t)(1 + seed % 2));
+        if (launch.kernel == TOW__KERNEL_LINK)
+            run_and_compare(&launch);
         try_some_box(&random, &layout);
         if (random_one_in(&random, 2))
             try_batch(&layout);

@@ -32,7 +32,7 @@ tow_status tow__kernel_engine_move(const tow__step *step, const tow__transfer *t
     else
         tow__launch_copy(&layout->inner, processors, &launch);
     if (step->stage->crosses_link)
-        tow__launch_confine(&launch, (uint32_t)TOW__LINK_KERNEL_BLOCKS);
+        tow__launch_confine_to_link(&launch, (uint32_t)TOW__LINK_KERNEL_BLOCKS);
     return queue_launch(step, &launch);
 }
 

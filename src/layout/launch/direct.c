@@ -173,6 +173,7 @@ static size_t place_of_blocks(tow__kernel kernel) {
     switch (kernel) {
     case TOW__KERNEL_DIRECT:
     case TOW__KERNEL_INDEXED:
+    case TOW__KERNEL_LINK:
         return offsetof(tow__direct_header, blocks);
     case TOW__KERNEL_UNALIGNED:
         return offsetof(tow__unaligned_plan, runs.header.blocks);
@@ -198,4 +199,18 @@ void tow__launch_confine(tow__launch *launch, uint32_t blocks) {
         return;
     memcpy(launch->argument + place, &blocks, sizeof blocks);
     launch->blocks = blocks;
+}
+
+void tow__launch_confine_to_link(tow__launch *launch, uint32_t blocks) {
+    tow__direct_header header;
+    memcpy(&header, launch->argument, sizeof header);
+    bool is_direct = launch->kernel == TOW__KERNEL_DIRECT || launch->kernel == TOW__KERNEL_INDEXED;
+    if (is_direct && launch->blocks > blocks && header.width == 16 && !header.in_halves && header.is_narrow) {
+        memset(launch->argument + launch->argument_bytes, 0,
+               sizeof(tow__indexed_plan) - launch->argument_bytes);
+        tow__launch_shape(launch, TOW__KERNEL_LINK, launch->blocks, TOW__LINK_THREADS,
+                          sizeof(tow__indexed_plan));
+        blocks /= TOW__LINK_THREADS / TOW__DIRECT_THREADS;
+    }
+    tow__launch_confine(launch, blocks);
 }

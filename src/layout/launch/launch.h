@@ -52,6 +52,10 @@ void tow__launch_combine(const tow__combination *combination, uint64_t result, u
 /* Makes a launch do with at most this many blocks. All kernels can, but those that work on tiles. */
 void tow__launch_confine(tow__launch *launch, uint32_t blocks);
 
+/* The same for a launch that the link paces. Where it can, it gathers the threads of that many blocks into
+ * fewer. */
+void tow__launch_confine_to_link(tow__launch *launch, uint32_t blocks);
+
 /* A batch is a table of pieces, aligned to 16, in memory that the device reaches (pinned will do). Its pieces
  * run in no order. Returns how many pieces the layout makes, or 0 if it is better off with a launch of its
  * own. */
