@@ -33,7 +33,7 @@ def _is_plain_numbers(given: object) -> bool:
 
 def _rebuild(given: Any, change: Callable[[object, Path], object], path: Path) -> object:
     """`change` is called for each array. Most are found by the first question, which is the quickest."""
-    if hasattr(given, "__dlpack__"):
+    if hasattr(type(given), "__dlpack__"):
         return change(given, path)
     if not is_nested(given):
         return change(given, path) if _is_array(given) else given

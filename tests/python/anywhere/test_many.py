@@ -196,3 +196,11 @@ def test_view_and_its_refusals():
     ]:
         with pytest.raises(ValueError, match=message):
             action()
+
+
+def test_a_dict_that_answers_for_any_attribute_is_still_a_dict():
+    class Attributes(dict):
+        __getattr__ = dict.get
+
+    moved = towpath.to(Attributes(inner=Attributes(values=np.arange(3))), None)
+    assert moved.inner["values"].numpy().tolist() == [0, 1, 2]
