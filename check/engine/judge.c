@@ -133,19 +133,25 @@ static void note_meeting(const past_access *past, const check_span *span, void *
     *(bool *)context = true;
 }
 
-static void find_races(operation *op) {
-    if (!op->spans.count || !history_has_beyond(op->clock))
-        return;
-    /* Most work meets nothing, and its few spans are searched sooner than they are sorted. */
+/* Most work meets nothing, and a few spans are searched sooner than they are sorted. */
+static bool may_meet_history(const operation *op) {
     bool may_meet = op->spans.count > FEW_SPANS || memory_has_aliases();
     if (!may_meet)
         history_search(op->clock, op->spans.items, op->spans.count, note_meeting, &may_meet);
-    if (may_meet)
-        operation_join_spans(op);
+    return may_meet;
+}
+
+static void find_races(operation *op) {
+    if (!op->spans.count || !history_has_beyond(op->clock))
+        return;
+    if (history_lost_beyond(op->clock))
+        log_gap(CHECK_GAP_HISTORY);
+    if (!may_meet_history(op))
+        return;
+    operation_join_spans(op);
     conflicts.count = 0;
     met_unknown_memory = met_inexact_read = met_strong_data = false;
-    if (may_meet)
-        history_search(op->clock, op->spans.items, op->spans.count, compare, op);
+    history_search(op->clock, op->spans.items, op->spans.count, compare, op);
     if (op->kind != OPERATION_FREE)
         memory_search_aliases(op, compare);
     /* Of several uses on one lane that a free overtakes, the last says it all. */
@@ -167,8 +173,6 @@ static void find_races(operation *op) {
         log_gap(CHECK_GAP_FLAGS);
     if (met_inexact_read)
         log_gap(CHECK_GAP_INEXACT);
-    if (history_lost_beyond(op->clock))
-        log_gap(CHECK_GAP_HISTORY);
 }
 
 static int compare_addresses(const void *left, const void *right) {

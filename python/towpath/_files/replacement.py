@@ -43,8 +43,10 @@ class Replacement:
         def flush() -> None:
             while not written.wait(_FLUSH_SECONDS) and not errors:
                 with flushing:
+                    if written.is_set():
+                        return
                     try:
-                        for file, _ in () if written.is_set() else self._files:
+                        for file, _ in self._files:
                             os.fdatasync(file.fileno())
                     except (OSError, ValueError) as error:  # the latter if the files were discarded meanwhile
                         errors.append(error)

@@ -3,10 +3,10 @@
 #include "base/error.h"
 #include "base/heap.h"
 #include "host/copy.h"
+#include "host/demote.h"
 #include "host/lookup.h"
 #include "plan/tuning.h"
 
-#include "host/demote.h"
 #include <stdlib.h>
 
 tow_status tow__file_workspace_take(tow__file_workspace *workspace, tow__file_room room, void **out_memory) {
