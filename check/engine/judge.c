@@ -262,9 +262,7 @@ static void count_reliance_on_predictions(const operation *op) {
 static void judge_work(operation *op) {
     if (op->kind == CHECK_BATCH)
         find_race_within_batch(op);
-    bool stays_on_device =
-        (op->flags & (CHECK_PREDICTED | CHECK_THROUGH_MAPS | OPERATION_REACHES_HOST)) == CHECK_PREDICTED;
-    if (op->kind == CHECK_KERNEL && !stays_on_device && guard_missed(op))
+    if (op->kind == CHECK_KERNEL && guard_missed(op))
         log_gap(CHECK_GAP_HOST);
     if (op->flags & CHECK_POLLS_ARE_HINTS)
         unmask_hints(op);

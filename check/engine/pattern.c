@@ -226,6 +226,5 @@ void piece_apply(piece learned, uint64_t learned_at, const check_launch *launch,
             return;
         span = span_dense(span.address, block->live.end - span.address, span.mode);
     }
-    if (span_tidy(&span))
-        LIST_PUSH(kernel->spans, span);
+    operation_add_spans(kernel, &span, 1);
 }
