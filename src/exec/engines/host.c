@@ -5,8 +5,8 @@
 #include "host/convert.h"
 #include "host/copy.h"
 #include "host/workers.h"
-
 #include "plan/tuning.h"
+
 #include <string.h>
 
 enum {
@@ -66,11 +66,11 @@ static tow_status add_to_backlog(const tow__step *step, const tow__transfer *tra
 
 tow_status tow__host_engine_move(const tow__step *step, const tow__transfer *transfer) {
     const tow__copy_call *call = step->call;
-    /* Indexed copies and conversions share their work among the threads in ways of their own. */
-    if (!step->queue && step->has_neighbours && call->runtime->host_threads > 1 && !transfer->converts &&
-        transfer->layout.count == 0)
-        return add_to_backlog(step, transfer);
     if (!step->queue) {
+        /* Indexed copies and conversions share their work among the threads in ways of their own. */
+        bool is_plain = !transfer->converts && transfer->layout.count == 0;
+        if (is_plain && step->has_neighbours && call->runtime->host_threads > 1)
+            return add_to_backlog(step, transfer);
         tow__host_engine_run(transfer, call->fault, call->runtime->host_threads, step->host_flags);
         return TOW_OK;
     }
