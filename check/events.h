@@ -137,6 +137,8 @@ enum {
     CHECK_NEVER_TRIGGERS = 2048,
     /* A kernel with atomics of the system's scope, which the host may use beside it. */
     CHECK_SYSTEM_ATOMICS = 4096,
+    /* A recorded kernel whose later launches will all be recorded too, so that nothing need be learned. */
+    CHECK_NEVER_PREDICTED = 8192,
 };
 
 typedef struct check_launch {
@@ -172,6 +174,13 @@ uint64_t check_work_issue(const check_work *work);
  * that is possible. `whole` is false if some accesses were not seen. */
 void check_work_spans(uint64_t work, const check_span *spans, size_t count);
 void check_work_done(uint64_t work, bool whole);
+
+/* A kernel may reach host memory that its arguments do not show. To watch that memory, the engine must have
+ * the kernel's spans before the program goes on. A feed that can wait for them offers each recorded kernel to
+ * check_hold() before it tells any, and then keeps telling what comes back while check_is_holding() is true
+ * on that thread. `is_new` says that the kernel, or its graph, has not been recorded before. */
+void check_hold(uint64_t work, bool is_new);
+bool check_is_holding(void);
 
 /* Bracket a host function, on the thread that runs it. Its start tells the host that earlier work is done. */
 void check_callback_begin(uint64_t work);

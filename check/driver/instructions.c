@@ -77,8 +77,9 @@ static unsigned traits_of(uint64_t low) {
     case 0x1b4: /* UTMALDG */
         return CODE_LOADS_BY_MAP;
     case 0x1b5: /* UTMASTG */
-    case 0x1b6: /* UTMAREDG */
         return CODE_STORES_BY_MAP;
+    case 0x1b6: /* UTMAREDG */
+        return CODE_STORES_BY_MAP | CODE_REDUCES_BY_MAP;
     default:
         return opcode >= 0x197 && opcode <= 0x19e ? CODE_USES_TEXTURES : 0; /* SULD, SUST */
     }

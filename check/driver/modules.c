@@ -1,6 +1,7 @@
 #include "check/driver/modules.h"
 
 #include "check/driver/embed.h"
+#include "check/driver/mapped_access.h"
 #include "check/driver/patching.h"
 #include "check/events.h"
 #include "check/support/heap.h"
@@ -16,8 +17,11 @@ typedef struct module_state {
     uint64_t image_hash;
     module_facts facts;
     number_map kernels; /* by handle */
-    bool is_patched;
+    bool is_patched, loads_by_map;
 } module_state;
+
+/* The headers name this kind of instruction from 13.4 on. */
+static const Sanitizer_InstructionId tensor_load = 43;
 
 static const struct {
     Sanitizer_InstructionId instruction;
@@ -35,7 +39,7 @@ static number_map modules; /* by handle */
 
 static _Thread_local LIST(CUmodule) untold;
 
-static bool patch(gpu_context *context, CUmodule module) {
+static bool patch(gpu_context *context, CUmodule module, bool loads_by_map) {
     static pthread_mutex_t patching = PTHREAD_MUTEX_INITIALIZER; /* the Sanitizer library demands it */
     pthread_mutex_lock(&patching);
     if (!context->has_patches)
@@ -45,6 +49,8 @@ static bool patch(gpu_context *context, CUmodule module) {
                                                       module, patches[0].function);
     for (size_t i = 1; is_patched && i < sizeof patches / sizeof *patches; i++)
         nvidia.sanitizerPatchInstructions(patches[i].instruction, module, patches[i].function);
+    if (is_patched && loads_by_map)
+        nvidia.sanitizerPatchInstructions(tensor_load, module, "towpath_check_tensor_load");
     is_patched = is_patched && REQUIRE(sanitizerPatchModule, module);
     pthread_mutex_unlock(&patching);
     return is_patched;
@@ -71,9 +77,10 @@ void module_loaded(const Sanitizer_ResourceModuleData *loaded) {
     /* Code that cannot be read may carry flags unnoticed, and to judge it would risk false alarms. */
     bool is_usable = context && instructions_read(loaded->pCubin, loaded->cubinSize, &module->facts);
     module->image_hash = is_usable ? hash_bytes(loaded->pCubin, loaded->cubinSize) : 0;
+    module->loads_by_map = mapped_access_needs_patch(&module->facts);
     bool is_steady = patching_try_call();
     if (is_usable && is_steady && !context->is_unpatched)
-        is_usable = module->is_patched = patch(context, loaded->module);
+        is_usable = module->is_patched = patch(context, loaded->module, module->loads_by_map);
     module->context = is_usable ? context : NULL;
     if (module->facts.variables.count)
         LIST_PUSH(untold, loaded->module);
@@ -102,22 +109,24 @@ static void note_patched(CUmodule handle, bool is_patched) {
 }
 
 void modules_set_patched(gpu_context *context, bool wants_patches) {
-    LIST(CUmodule) handles = {0};
+    LIST(module_state) changed = {0}; /* copies, since the lock is not held while they change */
     context->has_stragglers = false;
     context->is_unpatched = !wants_patches;
     pthread_mutex_lock(&lock);
     for (size_t i = 0; i < modules.room; i++) {
         const module_state *module = modules.entries[i].value;
         if (module && module->context == context && module->is_patched != wants_patches)
-            LIST_PUSH(handles, module->handle);
+            LIST_PUSH(changed, *module);
     }
     pthread_mutex_unlock(&lock);
     /* A module that keeps its patches is only slow, so that is no trouble. */
-    for (size_t i = 0; i < handles.count; i++)
-        if (wants_patches ? patch(context, handles.items[i])
-                          : nvidia.sanitizerUnpatchModule(handles.items[i]) == SANITIZER_SUCCESS)
-            note_patched(handles.items[i], wants_patches);
-    free((void *)handles.items);
+    for (size_t i = 0; i < changed.count; i++) {
+        const module_state *module = &changed.items[i];
+        if (wants_patches ? patch(context, module->handle, module->loads_by_map)
+                          : nvidia.sanitizerUnpatchModule(module->handle) == SANITIZER_SUCCESS)
+            note_patched(module->handle, wants_patches);
+    }
+    free(changed.items);
 }
 
 static void tell_variables(const gpu_context *context, CUmodule handle) {
@@ -220,10 +229,17 @@ void module_ignore_launch(const Sanitizer_LaunchData *launch) {
         kernel_prepare_launch(kernel, launch, NULL, NULL);
 }
 
-void kernel_count_gaps(const known_kernel *kernel, bool is_followed, bool knows_maps) {
+const argument_layout *kernel_layout(known_kernel *kernel, CUfunction function) {
+    argument_layout *known = kernel->layout, *made = known ? NULL : arguments_lay_out(function);
+    if (known || atomic_compare_exchange_strong(&kernel->layout, &known, made))
+        return kernel->layout;
+    free(made);
+    return known;
+}
+
+void kernel_count_gaps(const known_kernel *kernel, bool is_followed) {
     if (!is_followed)
         check_unchecked(CHECK_GAP_UNSEEN_KERNEL);
-    else if (kernel->traits &
-             (CODE_USES_TEXTURES | (knows_maps ? 0 : CODE_LOADS_BY_MAP | CODE_STORES_BY_MAP)))
+    else if (kernel->traits & CODE_USES_TEXTURES)
         check_unchecked(CHECK_GAP_TENSOR_MAP);
 }

@@ -24,12 +24,16 @@ typedef struct known_kernel {
     int architecture;
     LIST(const code_facts *) flagged;
     bool is_patched;
+    atomic_bool was_recorded;
     _Atomic(Sanitizer_StreamHandle) marked_on; /* a stream on which its marks are known to be in place */
     _Atomic(argument_layout *) layout;         /* null until it is needed */
 } known_kernel;
 
 /* Null if the kernel's code could not be read or patched. */
 known_kernel *module_find_kernel(const Sanitizer_LaunchData *launch);
+
+/* Asks the driver the first time, so call it from outside one of its calls. */
+const argument_layout *kernel_layout(known_kernel *kernel, CUfunction function);
 
 /* The flags of the kernel's work that follow from its code. */
 unsigned kernel_flags(const known_kernel *kernel);
@@ -43,6 +47,6 @@ void kernel_prepare_launch(known_kernel *kernel, const Sanitizer_LaunchData *lau
 void module_ignore_launch(const Sanitizer_LaunchData *launch);
 
 /* Counts what a launch of the kernel, which may be null, does that is neither recorded nor predicted. */
-void kernel_count_gaps(const known_kernel *kernel, bool is_followed, bool knows_maps);
+void kernel_count_gaps(const known_kernel *kernel, bool is_followed);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "check/driver/device/recorder.h"
 #include "check/driver/embed.h"
+#include "check/driver/mapped_access.h"
 #include "check/events.h"
 #include "check/support/heap.h"
 
@@ -14,14 +15,20 @@ enum {
     MEMORY_SHARE = 128, /* the table takes at most this fraction of the device, or its least size */
     SPANS_AT_ONCE = 256,
     PAUSE_MICROSECONDS = 1000,
+    HOLD_PAUSE_MICROSECONDS = 20,
     PATIENCE_PAUSES = 3000, /* for a kernel that never ends, or whose context has failed */
 };
+
+typedef struct recording_part {
+    uint64_t work;
+    mapped_access *maps; /* or null */
+} recording_part;
 
 struct recording {
     struct recorder *recorder;
     uint32_t ticket;
     bool is_taken;
-    LIST(uint64_t) works; /* by part */
+    LIST(recording_part) parts;
 };
 
 typedef struct recorder {
@@ -102,12 +109,16 @@ void recorder_open(gpu_context *context) {
 }
 
 static void finish(recording *recorded, bool whole) {
-    for (size_t i = 0; i < recorded->works.count; i++)
-        if (recorded->works.items[i])
-            check_work_done(recorded->works.items[i], whole);
-    free(recorded->works.items);
-    recorded->works.items = NULL;
-    recorded->works.count = recorded->works.room = 0;
+    for (size_t i = 0; i < recorded->parts.count; i++) {
+        const recording_part *part = &recorded->parts.items[i];
+        if (part->maps)
+            mapped_access_end(part->maps, part->work, whole);
+        if (part->work)
+            check_work_done(part->work, whole);
+    }
+    free(recorded->parts.items);
+    recorded->parts.items = NULL;
+    recorded->parts.count = recorded->parts.room = 0;
     recorded->recorder->in_flight--;
 }
 
@@ -140,7 +151,7 @@ static void collect_from(recorder *from) {
         size_t part = (run.key >> RECORDER_PART_SHIFT) % RECORDER_PARTS;
         check_span span = span_of(run);
         bool is_receipt = (int)span.mode == RECORDER_RECEIPT;
-        uint64_t owner = !is_receipt && part < recorded->works.count ? recorded->works.items[part] : 0;
+        uint64_t owner = !is_receipt && part < recorded->parts.count ? recorded->parts.items[part].work : 0;
         if (count && (owner != work || count == SPANS_AT_ONCE)) {
             check_work_spans(work, spans, count);
             count = 0;
@@ -152,6 +163,11 @@ static void collect_from(recorder *from) {
         } else if (owner) {
             if (!span.pitch) /* whole pages, one after another */
                 span = (check_span){span.address, span.width * span.rows, .mode = span.mode};
+            if ((int)span.mode == RECORDER_MAPPED_READ) {
+                span.mode = CHECK_READ;
+                if (recorded->parts.items[part].maps)
+                    mapped_access_note_load(recorded->parts.items[part].maps, span);
+            }
             spans[count++] = span;
         }
     }
@@ -191,6 +207,13 @@ void recorder_await_all(void) {
     await(NULL);
 }
 
+void recorder_await_held(void) {
+    while (check_is_holding()) {
+        usleep(HOLD_PAUSE_MICROSECONDS);
+        collect(NULL);
+    }
+}
+
 void recorder_close(gpu_context *context) {
     recorder *closed = context ? atomic_exchange(&context->recorder, NULL) : NULL;
     if (!closed)
@@ -227,15 +250,15 @@ recording *recording_begin(gpu_context *context) {
 }
 
 bool recording_is_full(const recording *recorded) {
-    return recorded->works.count == RECORDER_PARTS;
+    return recorded->parts.count == RECORDER_PARTS;
 }
 
 const void *recording_add_part(recording *recorded, bool is_marked) {
     recorder_word options = recorded->recorder->size_class | (is_marked ? RECORDER_OPTION_MARKED : 0);
     recorder_word word = (recorder_word)recorded->ticket << RECORDER_TICKET_SHIFT |
-                         (recorder_word)recorded->works.count << RECORDER_PART_SHIFT |
+                         (recorder_word)recorded->parts.count << RECORDER_PART_SHIFT |
                          options << RECORDER_MODE_SHIFT | recorded->recorder->table >> RECORDER_PAGE_SHIFT;
-    LIST_PUSH(recorded->works, 0);
+    LIST_PUSH(recorded->parts, (recording_part){0});
     return (const void *)word;
 }
 
@@ -260,8 +283,8 @@ void recording_mark(recording *recorded, Sanitizer_StreamHandle stream, uint64_t
     free(marks);
 }
 
-void recording_set_work(recording *recorded, size_t part, uint64_t work) {
-    recorded->works.items[part] = work;
+void recording_set_work(recording *recorded, size_t part, uint64_t work, mapped_access *maps) {
+    recorded->parts.items[part] = (recording_part){work, maps};
 }
 
 void recording_end(recording *recorded, CUstream stream) {

@@ -7,6 +7,7 @@
 
 /* The accesses of one launch. It has a part for each kernel: one, or for a graph up to RECORDER_PARTS. */
 typedef struct recording recording;
+typedef struct mapped_access mapped_access;
 
 /* Readies the context, which is current or null. Call it before a driver call, never from inside one. */
 void recorder_open(gpu_context *context);
@@ -14,6 +15,9 @@ void recorder_open(gpu_context *context);
 /* Waits for the context's recordings, unless they have stopped coming, and ends its recorder. */
 void recorder_close(gpu_context *context);
 void recorder_await_all(void);
+
+/* Waits for the kernels that this thread has given to check_hold(), as long as the engine wants it to. */
+void recorder_await_held(void);
 
 /* Tells the engine of all that has come back. Makes no driver call, and does not wait for the GPU. Returns
  * how many recordings are still to come. */
@@ -30,8 +34,8 @@ const void *recording_add_part(recording *recorded, bool is_marked);
 void recording_mark(recording *recorded, Sanitizer_StreamHandle stream, uint64_t address, uint64_t bytes,
                     const uint32_t *offsets, size_t count);
 
-/* Names the engine's work that a part belongs to. */
-void recording_set_work(recording *recorded, size_t part, uint64_t work);
+/* Names the engine's work that a part belongs to, and takes over `maps`, which may be null. */
+void recording_set_work(recording *recorded, size_t part, uint64_t work, mapped_access *maps);
 
 /* Either ends it: the first once its kernels are queued on `stream`, the second (null is allowed) if none
  * was. */

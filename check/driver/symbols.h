@@ -33,6 +33,7 @@
     X(cuGraphEventWaitNodeGetEvent)   \
     X(cuGraphNodeGetDependencies_v2)  \
     X(cuGraphGetNodes)                \
+    X(cuGraphKernelNodeGetParams_v2)  \
     X(cuGraphMemAllocNodeGetParams)   \
     X(cuGraphNodeGetType)             \
     X(cuLaunchKernel)                 \

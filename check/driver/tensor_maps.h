@@ -1,22 +1,27 @@
-/* The tensor maps among a kernel's arguments. Accesses through them cannot be patched, so the arrays that
- * they describe stand for those accesses. */
+/* The arrays that the tensor maps among a kernel's arguments describe. */
 #ifndef CHECK_DRIVER_TENSOR_MAPS_H
 #define CHECK_DRIVER_TENSOR_MAPS_H
 
-#include "check/driver/modules.h"
+#include "check/driver/arguments.h"
 #include "check/events.h"
 
 enum {
-    MOST_TENSOR_MAPS = 32
+    MOST_MAPPED_ARRAYS = 32
 };
 
+typedef struct mapped_array {
+    check_span span; /* It is tidy, and its mode is to read. */
+    bool is_whole;   /* False if the array is no single span, which then holds only its start. */
+} mapped_array;
+
 typedef struct mapped_arrays {
-    check_span spans[MOST_TENSOR_MAPS];
     size_t count;
-    bool is_exact;    /* the kernel touches every byte of the spans, in their modes */
-    bool is_complete; /* and no other byte through a map */
+    size_t of_first_two; /* how many the first two maps describe, or 0 if there are fewer maps */
+    mapped_array items[MOST_MAPPED_ARRAYS];
 } mapped_arrays;
 
-void tensor_maps_find(const known_kernel *kernel, const char *name, const char *packed, mapped_arrays *out);
+/* The arrays come in the order of their first maps. `architecture` is 90 for compute capability 9.0. */
+void tensor_maps_find(const argument_layout *layout, const char *packed, int architecture,
+                      mapped_arrays *out);
 
 #endif

@@ -30,12 +30,7 @@ bool callback_may_prepare(const operation *op) {
 }
 
 bool callback_is_unseen_before(const operation *op) {
-    for (uint32_t lane = 0; unobserved && lane < unobserved->lanes; lane++) {
-        uint64_t known = clock_tick(op->known, lane);
-        if (unobserved->ticks[lane] > known && clock_tick(op->clock, lane) > known)
-            return true;
-    }
-    return false;
+    return operation_may_follow(op, unobserved);
 }
 
 const operation *callback_here(void) {

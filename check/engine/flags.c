@@ -25,6 +25,31 @@ static bool is_finished;
 static vector_clock *predicted_waiters, *predicted_on_host;
 static uint64_t last_predicted;
 
+/* Managed memory mostly holds plain data, so there only a short run of volatile words counts, or an atomic of
+ * the system's scope. */
+bool flags_may_be_hosts(const operation *op, const check_span *span, const memory_block *block) {
+    bool is_word = span->rows == 1 && span->width <= FLAG_BYTES;
+    if (!block || span->mode == CHECK_READ ||
+        (span->mode == CHECK_WRITE && (!is_word || op->kind != CHECK_KERNEL)))
+        return false;
+    if (block->memory.kind == CHECK_MEMORY_MANAGED)
+        return span->mode == CHECK_POLL || span->mode == CHECK_SIGNAL
+                   ? span->width < DATA_BYTES
+                   : span->mode != CHECK_WRITE && (op->flags & CHECK_SYSTEM_ATOMICS);
+    return memory_is_pinned(block->memory.kind);
+}
+
+void flags_unmask_hints(operation *op) {
+    if (!(op->flags & CHECK_POLLS_ARE_HINTS))
+        return;
+    operation_join_spans(op);
+    for (check_span *span = op->spans.items; span < op->spans.items + op->spans.count; span++)
+        if (span->mode == CHECK_POLL && span->width >= DATA_BYTES) {
+            span->mode = CHECK_READ;
+            op->spans_joined = false;
+        }
+}
+
 void flags_link(operation *signaller, uint32_t lane, uint64_t tick) {
     vector_clock *signalled = signaller->clock;
     bool is_crowded = links.count >= PLENTY_OF_LINKS;

@@ -5,6 +5,19 @@
 #define CHECK_ENGINE_FLAGS_H
 
 #include "check/engine/log.h"
+#include "check/engine/memory.h"
+
+enum {
+    FLAG_BYTES = 8,
+    /* A run of strong accesses that is this long is more likely data than flags. */
+    DATA_BYTES = 1024,
+};
+
+/* Whether a span of `op` may be a flag that the host shares. It lies in `block`, which may be null. */
+bool flags_may_be_hosts(const operation *op, const check_span *span, const memory_block *block);
+
+/* Turns long runs of polls into plain reads, if the kernel has CHECK_POLLS_ARE_HINTS. */
+void flags_unmask_hints(operation *op);
 
 /* `signaller` may come before all from `tick` on in `lane`; for the host's lane, all issued after `tick`. */
 void flags_link(operation *signaller, uint32_t lane, uint64_t tick);

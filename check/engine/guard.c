@@ -33,12 +33,12 @@ typedef struct guard {
     check_span span;
     uint64_t start, end; /* whole pages */
     unsigned neighbour_faults;
-    bool is_whole_block; /* for a kernel, which may touch any of it or none */
+    bool is_for_kernel; /* which may touch any of the span or none */
     bool is_keyed;
 } guard;
 
 static unsigned guarded_kinds;
-static bool has_key, may_read_managed;
+static bool has_key, is_simulated;
 /* Blocks in which the host works beside kernels, by the tick of their allocation. */
 static number_map busy_blocks;
 static uint64_t page_bytes;
@@ -108,6 +108,10 @@ static void excuse(const guard *hit) {
 }
 
 static void record_access(uint64_t address, fault_access access) {
+    if (untold_calls) {
+        log_gap(CHECK_GAP_HOST);
+        return;
+    }
     operation *op = operation_create(OPERATION_HOST_ACCESS, NULL);
     check_span touched = span_dense(address, 1, access == FAULT_WRITE ? CHECK_WRITE : CHECK_READ);
     order_place(op, 0);
@@ -118,10 +122,10 @@ static void record_access(uint64_t address, fault_access access) {
 /* A program that shares a block with its kernels in this way would pay as much at every launch. */
 static void give_up(size_t index) {
     const guard *tired = &guards.items[index];
-    const memory_block *block = tired->is_whole_block ? memory_live_at(tired->span.address) : NULL;
+    const memory_block *block = tired->is_for_kernel ? memory_live_at(tired->span.address) : NULL;
     if (block)
         map_put(&busy_blocks, block->allocation->tick, &busy_blocks);
-    log_gap(tired->is_whole_block ? CHECK_GAP_HOST : CHECK_GAP_PINNED);
+    log_gap(tired->is_for_kernel ? CHECK_GAP_HOST : CHECK_GAP_PINNED);
     remove_guard(index);
 }
 
@@ -141,10 +145,10 @@ static fault_action judge_fault(uint64_t address, fault_access access) {
             open_guards_at(address);
             return FAULT_RETRY;
         }
-        if (each->is_whole_block && !is_recorded)
+        if (each->is_for_kernel && !is_recorded)
             record_access(address, access);
-        is_recorded |= each->is_whole_block;
-        if (!each->is_whole_block && span_overlap(&each->span, &touched).bytes &&
+        is_recorded |= each->is_for_kernel;
+        if (!each->is_for_kernel && span_overlap(&each->span, &touched).bytes &&
             (is_download || access == FAULT_WRITE)) {
             if (untold_calls)
                 excuse(each);
@@ -194,8 +198,7 @@ static void restore_now(void) {
 }
 
 void guard_enable(unsigned kinds) {
-    /* To read a driver's managed page would take it from the GPU. */
-    may_read_managed |= kinds & GUARD_MANAGED;
+    is_simulated |= kinds & GUARD_MANAGED;
     has_key = has_key || ((kinds & GUARD_MANAGED_BY_KEY) && pages_take_keys());
     guarded_kinds |= kinds | (has_key ? GUARD_MANAGED : 0);
     page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
@@ -225,11 +228,25 @@ static void start_guard(guard added, operation *op) {
     apply(added.start, added.end);
 }
 
+static uint64_t page_start(uint64_t address) {
+    return address / page_bytes * page_bytes;
+}
+
+/* The edges of registered memory may share their pages with a heap or a stack, so they are left out. */
 static guard guard_around(check_span span, const memory_block *block) {
-    return (guard){.span = span,
-                   .is_keyed = has_key && block->memory.kind == CHECK_MEMORY_MANAGED,
-                   .start = span.address / page_bytes * page_bytes,
-                   .end = (span_end(&span) + page_bytes - 1) / page_bytes * page_bytes};
+    guard made = {.span = span,
+                  .is_keyed = has_key && block->memory.kind == CHECK_MEMORY_MANAGED,
+                  .start = page_start(span.address),
+                  .end = page_start(span_end(&span) + page_bytes - 1)};
+    if (block->memory.kind == CHECK_MEMORY_REGISTERED) {
+        made.start += made.start < block->live.start ? page_bytes : 0;
+        made.end -= made.end > block->live.end ? page_bytes : 0;
+    }
+    return made;
+}
+
+static bool is_clipped(guard made) {
+    return made.start > made.span.address || made.end < span_end(&made.span);
 }
 
 uint64_t guard_add(operation *op) {
@@ -240,16 +257,10 @@ uint64_t guard_add(operation *op) {
         if (!block || !is_wanted(span, block))
             continue;
         guard added = guard_around(*span, block);
-        /* The edges of registered memory may share their pages with a heap or a stack. */
-        bool is_registered = block->memory.kind == CHECK_MEMORY_REGISTERED;
-        bool clips_start = is_registered && added.start < block->live.start;
-        bool clips_end = is_registered && added.end > block->live.end;
-        added.start += clips_start ? page_bytes : 0;
-        added.end -= clips_end ? page_bytes : 0;
         bool is_left_out =
             added.start >= added.end || guards.count == MOST_GUARDS ||
             (mode_writes(span->mode) ? callback_is_unseen_before(op) : callback_may_prepare(op));
-        if (clips_start || clips_end || is_left_out)
+        if (is_clipped(added) || is_left_out)
             log_gap(CHECK_GAP_PINNED);
         else if (!mode_writes(span->mode) && memory_is_pinned(block->memory.kind))
             guarded_reads += span->width * span->rows;
@@ -259,13 +270,20 @@ uint64_t guard_add(operation *op) {
     return guarded_reads;
 }
 
-/* Returns false if the kernel has the block guarded already. A lane's later kernel stands for its earlier
- * ones. */
-static bool guard_block(operation *op, const memory_block *block) {
+static check_span whole(const memory_block *block) {
+    return span_dense(block->live.start, block->live.end - block->live.start, CHECK_WRITE);
+}
+
+/* Guards one run of the block's bytes. Returns false if that cannot be done, or if the kernel has it guarded
+ * already. A lane's later kernel stands for its earlier ones. */
+static bool guard_run(operation *op, const memory_block *block, check_span run) {
     for (guard *each = guards.items; each < guards.items + guards.count; each++) {
-        if (!each->is_whole_block || each->span.address != block->live.start || each->op->lane != op->lane)
+        if (!each->is_for_kernel || each->op->lane != op->lane || each->span.address != run.address ||
+            each->span.width != run.width || each->span.mode != run.mode)
             continue;
         operation *earlier = each->op;
+        if (earlier->tick > op->tick)
+            return true;
         each->op = operation_retain(op);
         bool is_new = earlier != op;
         operation_release(earlier);
@@ -274,24 +292,43 @@ static bool guard_block(operation *op, const memory_block *block) {
     if (guards.count == MOST_GUARDS || callback_may_prepare(op) ||
         map_get(&busy_blocks, block->allocation->tick))
         return false;
-    guard added =
-        guard_around(span_dense(block->live.start, block->live.end - block->live.start, CHECK_WRITE), block);
-    added.is_whole_block = true;
-    start_guard(added, op);
-    return true;
+    guard added = guard_around(run, block);
+    added.is_for_kernel = true;
+    if (added.start < added.end)
+        start_guard(added, op);
+    return added.start < added.end;
+}
+
+static bool is_guarded_for(const operation *kernel, const memory_block *block) {
+    for (size_t i = 0; i < kernel->guarded_blocks.count; i++)
+        if (kernel->guarded_blocks.items[i] == block->memory.address)
+            return true;
+    return false;
+}
+
+/* Returns a bit for each kind of memory that can be guarded. */
+static unsigned watched_kinds(void) {
+    return (guarded_kinds & GUARD_MANAGED ? 1u << CHECK_MEMORY_MANAGED : 0) |
+           (guarded_kinds & GUARD_DOWNLOADS ? 1u << CHECK_MEMORY_PINNED | 1u << CHECK_MEMORY_REGISTERED : 0);
+}
+
+/* A pool need not have mapped its pinned memory until the allocation is complete. */
+static bool is_mapped(const memory_block *block) {
+    return !block->memory.stream || operation_is_in(block->allocation, order_known());
 }
 
 /* `kinds` has a bit for each kind of memory that is to be guarded. */
 static void guard_reachable(operation *op, const char *words, size_t bytes, unsigned kinds, int depth) {
     const char *end = words + bytes;
     for (const memory_block *block; (block = memory_next_host_pointer(&words, end));) {
-        /* A pool need not have mapped its pinned memory yet. */
-        if (!(kinds >> block->memory.kind & 1) ||
-            (block->memory.kind == CHECK_MEMORY_PINNED && block->memory.stream))
+        if (!(kinds >> block->memory.kind & 1) || !is_mapped(block)) {
+            op->has_unguarded_pointer |= watched_kinds() >> block->memory.kind & 1;
             continue;
-        bool is_searched = may_read_managed && block->memory.kind == CHECK_MEMORY_MANAGED &&
+        }
+        /* To read a driver's managed page would take it from the GPU. */
+        bool is_searched = is_simulated && block->memory.kind == CHECK_MEMORY_MANAGED &&
                            depth < DEEPEST_SEARCH && block->memory.bytes <= MOST_SEARCHED_BYTES;
-        if (!guard_block(op, block))
+        if (!guard_run(op, block, whole(block)))
             continue;
         LIST_PUSH(op->guarded_blocks, block->live.start);
         if (is_searched)
@@ -301,27 +338,78 @@ static void guard_reachable(operation *op, const char *words, size_t bytes, unsi
 }
 
 /* A kernel with flags is likely to talk to the host as it runs, and Towpath's own use one slot of a block
- * while the host reads a file into the next. */
+ * while the host reads a file into the next. Registered memory is often used so too, and on a GPU it waits
+ * for guard_add_touched(). */
 void guard_add_kernel(operation *op, const void *arguments, size_t bytes) {
-    bool guards_pinned = (guarded_kinds & GUARD_DOWNLOADS) && bytes <= MOST_PINNED_ARGUMENT_BYTES &&
-                         !(op->flags & CHECK_MAY_WAIT) && !operation_is_towpaths(op);
-    unsigned kinds = (guarded_kinds & GUARD_MANAGED ? 1u << CHECK_MEMORY_MANAGED : 0) |
-                     (guards_pinned ? 1u << CHECK_MEMORY_PINNED : 0);
-    if (arguments && kinds)
-        guard_reachable(op, arguments, bytes, kinds, 1);
+    bool guards_pinned =
+        bytes <= MOST_PINNED_ARGUMENT_BYTES && !(op->flags & CHECK_MAY_WAIT) && !operation_is_towpaths(op);
+    unsigned pinned = 1u << CHECK_MEMORY_PINNED | (is_simulated ? 1u << CHECK_MEMORY_REGISTERED : 0);
+    if (arguments && guard_watches_kernels())
+        guard_reachable(op, arguments, bytes,
+                        watched_kinds() & (1u << CHECK_MEMORY_MANAGED | (guards_pinned ? pinned : 0)), 1);
+}
+
+bool guard_watches_kernels(void) {
+    return watched_kinds() && memory_has_host_blocks();
+}
+
+/* Returns the next block among the kernel's spans, from `*index` on, that lacks a guard and could have one.
+ */
+static const memory_block *next_unguarded(const operation *kernel, size_t *index) {
+    for (const memory_block *block = NULL; *index < kernel->spans.count;) {
+        uint64_t address = kernel->spans.items[(*index)++].address;
+        if (block && address - block->memory.address < block->memory.bytes)
+            continue;
+        block = memory_live_at(address);
+        if (block && (watched_kinds() >> block->memory.kind & 1) && block->allocation->tick < kernel->tick &&
+            !is_guarded_for(kernel, block) && !map_get(&busy_blocks, block->allocation->tick))
+            return block;
+    }
+    return NULL;
+}
+
+bool guard_has_more_for(const operation *kernel) {
+    return guard_watches_kernels() && next_unguarded(kernel, &(size_t){0});
+}
+
+/* Guards the block from the first byte that the kernel reads, or writes, to the last. */
+static bool guard_hull(operation *kernel, const memory_block *block, check_mode mode) {
+    uint64_t start = block->live.end, end = block->live.start;
+    for (size_t i = 0; i < kernel->spans.count; i++) {
+        const check_span *span = &kernel->spans.items[i];
+        if (span->address - block->memory.address >= block->memory.bytes ||
+            mode_writes(span->mode) != mode_writes(mode))
+            continue;
+        start = span->address < start ? span->address : start;
+        end = span_end(span) > end ? span_end(span) : end;
+    }
+    end = end < block->live.end ? end : block->live.end;
+    return start >= end || guard_run(kernel, block, span_dense(start, end - start, mode));
+}
+
+/* A managed block is guarded whole, because the driver cuts it for good wherever its protection differs. */
+static bool guard_touched(operation *kernel, const memory_block *block) {
+    if (block->memory.kind == CHECK_MEMORY_MANAGED)
+        return guard_run(kernel, block, whole(block));
+    bool has_writes = guard_hull(kernel, block, CHECK_WRITE);
+    return guard_hull(kernel, block, CHECK_READ) && has_writes;
+}
+
+void guard_add_touched(operation *kernel) {
+    size_t index = 0;
+    for (const memory_block *block; (block = next_unguarded(kernel, &index));)
+        if ((kernel->is_held || is_mapped(block)) && guard_touched(kernel, block))
+            LIST_PUSH(kernel->guarded_blocks, block->live.start);
 }
 
 bool guard_missed(const operation *kernel) {
     const memory_block *block = NULL;
     for (const check_span *span = kernel->spans.items; span < kernel->spans.items + kernel->spans.count;
          span++) {
-        if (block && span->address - block->memory.address < block->memory.bytes)
-            continue;
-        block = memory_judged_at(span->address);
-        bool is_missed = block && memory_is_host_visible(block->memory.kind);
-        for (size_t i = 0; is_missed && i < kernel->guarded_blocks.count; i++)
-            is_missed = kernel->guarded_blocks.items[i] != block->memory.address;
-        if (is_missed)
+        if (!block || span->address - block->memory.address >= block->memory.bytes)
+            block = memory_judged_at(span->address);
+        if (block && memory_is_host_visible(block->memory.kind) &&
+            (!is_guarded_for(kernel, block) || is_clipped(guard_around(*span, block))))
             return true;
     }
     return false;
@@ -337,9 +425,9 @@ void guard_yield_to(const operation *callback) {
     for (size_t i = guards.count; i-- > 0;) {
         const guard *each = &guards.items[i];
         if (!operation_is_in(callback, each->op->clock) ||
-            (!each->is_whole_block && mode_writes(each->span.mode)))
+            (!each->is_for_kernel && mode_writes(each->span.mode)))
             continue;
-        log_gap(each->is_whole_block ? CHECK_GAP_HOST : CHECK_GAP_PINNED);
+        log_gap(each->is_for_kernel ? CHECK_GAP_HOST : CHECK_GAP_PINNED);
         remove_guard(i);
     }
 }

@@ -14,9 +14,6 @@
 #include <string.h>
 
 enum {
-    FLAG_BYTES = 8,
-    /* A run of strong accesses that is this long is more likely data than flags. */
-    DATA_BYTES = 1024,
     /* Towpath's tile kernels load whole 16-byte chunks, and across gaps of up to 32 bytes, and then discard
      * what lies outside their view. No stretch that they discard is longer than this. */
     TILE_SLACK_BYTES = 64,
@@ -203,20 +200,6 @@ static void find_race_within_batch(operation *op) {
     }
 }
 
-/* Whether the span may be a flag that the host shares. Managed memory mostly holds plain data, so there only
- * a short run of volatile words counts, or an atomic of the system's scope. */
-static bool is_host_flag(const operation *op, const check_span *span) {
-    bool is_word = span->rows == 1 && span->width <= FLAG_BYTES;
-    if (span->mode == CHECK_READ || (span->mode == CHECK_WRITE && (!is_word || op->kind != CHECK_KERNEL)))
-        return false;
-    const memory_block *block = memory_judged_at(span->address);
-    if (block && block->memory.kind == CHECK_MEMORY_MANAGED)
-        return span->mode == CHECK_POLL || span->mode == CHECK_SIGNAL
-                   ? span->width < DATA_BYTES
-                   : span->mode != CHECK_WRITE && (op->flags & CHECK_SYSTEM_ATOMICS);
-    return block && memory_is_pinned(block->memory.kind);
-}
-
 /* Notes who may be waiting on a flag, and what the host may be watching. */
 static void note_flags(operation *op) {
     bool tells_host = op->flags & CHECK_UNOBSERVED, waits_for_host = false;
@@ -225,7 +208,7 @@ static void note_flags(operation *op) {
         const check_span *span = &op->spans.items[i];
         bool waits = span->mode == CHECK_POLL || span->mode == CHECK_EXCHANGE;
         may_wait |= waits;
-        if (is_host_flag(op, span)) {
+        if (span->mode != CHECK_READ && flags_may_be_hosts(op, span, memory_judged_at(span->address))) {
             tells_host |= mode_writes(span->mode);
             waits_for_host |= waits;
         }
@@ -236,15 +219,6 @@ static void note_flags(operation *op) {
         flags_link(op, HOST_LANE, op->tick);
     if (waits_for_host && op->kind != CHECK_WAIT_VALUE)
         gates_add_opened(op);
-}
-
-static void unmask_hints(operation *op) {
-    operation_join_spans(op);
-    for (check_span *span = op->spans.items; span < op->spans.items + op->spans.count; span++)
-        if (span->mode == CHECK_POLL && span->width >= DATA_BYTES) {
-            span->mode = CHECK_READ;
-            op->spans_joined = false;
-        }
 }
 
 /* Work that comes after all other work has no race, whatever its bytes are. Elsewhere a prediction matters.
@@ -264,8 +238,7 @@ static void judge_work(operation *op) {
         find_race_within_batch(op);
     if (op->kind == CHECK_KERNEL && guard_missed(op))
         log_gap(CHECK_GAP_HOST);
-    if (op->flags & CHECK_POLLS_ARE_HINTS)
-        unmask_hints(op);
+    flags_unmask_hints(op);
     if (op->launch) {
         prediction_learn(op);
         window_charge(op);

@@ -39,6 +39,7 @@ enum {
     REGIONS = 1 << 15
 };
 static uint8_t host_regions[REGIONS / 8];
+static bool has_host_blocks;
 static memory_block *freed[REMEMBERED_FREES];
 static size_t free_count;
 static number_map pools;
@@ -81,6 +82,10 @@ const memory_block *memory_next_host_pointer(const char **words, const char *end
             return block;
     }
     return NULL;
+}
+
+bool memory_has_host_blocks(void) {
+    return has_host_blocks;
 }
 
 const memory_block *memory_judged_at(uint64_t address) {
@@ -194,6 +199,7 @@ void check_allocate(const check_memory *memory) {
     block->allocation = operation_retain(op);
     op->block = block;
     ranges_insert(&live.root, &block->live);
+    has_host_blocks |= memory_is_host_visible(memory->kind);
     for (uint64_t i = 0, first = start >> REGION_SHIFT;
          memory_is_host_visible(memory->kind) && i < REGIONS && first + i <= (end - 1) >> REGION_SHIFT; i++)
         host_regions[(first + i) % REGIONS / 8] |= (uint8_t)(1u << (first + i) % 8);

@@ -39,6 +39,9 @@ const memory_block *memory_judged_at(uint64_t address);
  * block. Returns null at the end. */
 const memory_block *memory_next_host_pointer(const char **words, const char *end);
 
+/* Whether the program has ever had a block that the host can touch. */
+bool memory_has_host_blocks(void);
+
 /* Whether a pool's memory was at `address`, which is not allocated now, and was freed lately. */
 bool memory_was_in_pool(uint64_t address);
 

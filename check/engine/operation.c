@@ -72,6 +72,15 @@ void operation_drop_spans(operation *op) {
     op->spans.count = op->spans.room = 0;
 }
 
+bool operation_may_follow(const operation *op, const vector_clock *latest) {
+    for (uint32_t lane = 0; latest && lane < latest->lanes; lane++) {
+        uint64_t known = clock_tick(op->known, lane);
+        if (latest->ticks[lane] > known && clock_tick(op->clock, lane) > known)
+            return true;
+    }
+    return false;
+}
+
 vector_clock *operation_predecessors(const operation *op) {
     vector_clock *clock = clock_retain(op->clock);
     clock_set(&clock, op->lane, op->tick - 1);

@@ -29,11 +29,13 @@ typedef struct operation {
     interned *name, *native_stack, *python_stack;
 
     LIST(check_span) spans;        /* tidy; given up once they are in the history */
-    LIST(uint64_t) guarded_blocks; /* of a kernel: where the managed blocks start that were guarded for it */
+    LIST(uint64_t) guarded_blocks; /* of a kernel: where the blocks start that were guarded for it */
     bool spans_joined;
-    bool awaited;      /* more spans will come */
-    bool passed_over;  /* later operations were judged without it */
-    uint32_t conflict; /* the judge's scratch */
+    bool has_unguarded_pointer; /* of a kernel: an argument points to host memory that has no guard for it */
+    bool is_held;               /* of a kernel: the call that launched it is waiting for its spans */
+    bool awaited;               /* more spans will come */
+    bool passed_over;           /* later operations were judged without it */
+    uint32_t conflict;          /* the judge's scratch */
 
     struct memory_block *block; /* of an allocation or a free, until it is judged */
     struct watch *watch;        /* of a change by the host, likewise */
@@ -58,6 +60,10 @@ void operation_drop_spans(operation *op);
 static inline bool operation_is_in(const operation *op, const vector_clock *clock) {
     return clock_tick(clock, op->lane) >= op->tick;
 }
+
+/* Whether it may come after work that was not known to be complete at its issue, of a kind whose latest tick
+ * on each lane is in `latest`. */
+bool operation_may_follow(const operation *op, const vector_clock *latest);
 
 /* The clock of what comes before it, for the caller to release. */
 vector_clock *operation_predecessors(const operation *op);

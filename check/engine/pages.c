@@ -22,9 +22,11 @@ bool pages_set(uint64_t start, uint64_t end, page_state state, bool by_key) {
         [PAGES_OPEN] = PROT_READ | PROT_WRITE, [PAGES_READ_ONLY] = PROT_READ, [PAGES_CLOSED] = PROT_NONE};
     if (start >= end)
         return true;
-    return (by_key ? pkey_mprotect((void *)start, end - start, protections[PAGES_OPEN],
-                                   state == PAGES_OPEN     ? 0
-                                   : state == PAGES_CLOSED ? closed_key
-                                                           : read_only_key)
-                   : mprotect((void *)start, end - start, protections[state])) == 0;
+    if (by_key) {
+        int key = state == PAGES_OPEN ? 0 : state == PAGES_CLOSED ? closed_key : read_only_key;
+        return pkey_mprotect((void *)start, end - start, protections[PAGES_OPEN], key) == 0;
+    }
+    /* A program may register a file that it can only read. */
+    return mprotect((void *)start, end - start, protections[state]) == 0 ||
+           (state == PAGES_OPEN && mprotect((void *)start, end - start, PROT_READ) == 0);
 }

@@ -3,6 +3,7 @@
 #include "check/engine/engine.h"
 #include "check/engine/flags.h"
 #include "check/engine/history.h"
+#include "check/engine/hold.h"
 #include "check/engine/judge.h"
 #include "check/engine/log.h"
 #include "check/engine/order.h"
@@ -58,6 +59,10 @@ void queue_advance(bool impatient) {
     history_retire(watched && (!front || watched->tick < front->tick) ? watched->known : settled);
 }
 
+operation *queue_find_awaited(uint64_t work) {
+    return map_get(&awaited, work);
+}
+
 bool queue_passed_over(void) {
     return passed_over != 0;
 }
@@ -82,6 +87,9 @@ void check_work_done(uint64_t work, bool whole) {
     if (op) {
         log_counters()->gaps[CHECK_GAP_UNFINISHED] = awaited.count;
         op->awaited = false;
+        size_t before = op->spans.count;
+        hold_note_done(op);
+        waiting_spans += op->passed_over ? 0 : op->spans.count - before;
         if (!whole)
             log_gap(CHECK_GAP_UNSEEN_KERNEL);
         if (op->passed_over) {

@@ -15,6 +15,9 @@ void queue_push_finding(operation *op, const finding *found);
  * `impatient`, or if too many wait behind it. */
 void queue_advance(bool impatient);
 
+/* Returns the work of that number if its accesses are still to come, and otherwise null. */
+operation *queue_find_awaited(uint64_t work);
+
 /* Whether the accesses of an operation that was passed over are still to come. */
 bool queue_passed_over(void);
 

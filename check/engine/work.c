@@ -4,6 +4,7 @@
 #include "check/engine/engine.h"
 #include "check/engine/gates.h"
 #include "check/engine/guard.h"
+#include "check/engine/hold.h"
 #include "check/engine/log.h"
 #include "check/engine/memory.h"
 #include "check/engine/order.h"
@@ -116,7 +117,7 @@ static void issue_kernel(operation *op, const check_launch *launch) {
     if (op->flags & CHECK_PREDICTED) {
         log_counters()->repeats++;
         op->flags |= prediction_apply(op, launch) ? OPERATION_REACHES_HOST : 0;
-    } else if (op->awaited && window_may_close()) {
+    } else if (op->awaited && window_may_close() && !(op->flags & CHECK_NEVER_PREDICTED)) {
         prediction_expect(op, launch);
     }
 }
@@ -159,6 +160,7 @@ uint64_t check_work_issue(const check_work *work) {
             issue_kernel(op, work->launch);
         else if ((work->flags & CHECK_PREDICTED) && (work->flags & CHECK_IN_GRAPH))
             op->flags |= OPERATION_REACHES_HOST; /* Nothing is known of its arguments. */
+        hold_note_issue(op);
         if (work->kind == CHECK_WAIT_VALUE)
             gates_watch(op);
         if (work->kind == CHECK_COPY || work->kind == CHECK_BATCH || work->kind == CHECK_FILL)

@@ -184,9 +184,9 @@ const char *word_note(const result *found) {
         return "this rests on launches that were predicted from their arguments, and it did not recur while "
                "the program was recorded; --every-launch settles it";
     if (found->logged.excuse == EXCUSE_TENSOR_MAP)
-        return "a kernel's accesses through a tensor map cannot be recorded, so these are the bytes that its "
-               "map "
-               "describes, and its last map is taken for its output";
+        return "a store through a tensor map cannot be recorded, nor a load before NVIDIA's Sanitizer "
+               "library 13.4, so "
+               "these bytes are guessed from the arrays that the kernel's maps describe";
     if (found->logged.excuse == EXCUSE_GATE)
         return "one of the two is held back by a flag in host memory; if the host sets that flag to order "
                "them, all is well";

@@ -18,7 +18,7 @@ towpath_test(check.kernel_names cpu cpu kernel_names)
 # the Python that has the frameworks.
 find_program(TOWPATH_GPU_PYTHON python3)
 if(TOWPATH_GPU_PYTHON AND NOT TOWPATH_SANITIZE)
-    foreach(group racy correct long_runs torch cupy jax libraries towpath)
+    foreach(group racy correct long_runs tensor_maps torch cupy jax libraries towpath)
         towpath_gpu_test(check.${group}.gpu ${TOWPATH_GPU_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/gpu/run.py
                          ${PROJECT_BINARY_DIR} ${group})
     endforeach()

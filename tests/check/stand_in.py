@@ -9,6 +9,7 @@ import struct
 from pathlib import Path
 
 READ, WRITE, UPDATE, POLL, SIGNAL = range(5)
+MAPPED_READ = 6
 PRIMARY = 1
 RESOURCE, CONTEXT_STARTS, MODULE_LOADED = 3, 2, 9
 KERNEL_NODE, FILL_NODE, HOST_NODE, ALLOCATION_NODE = 0, 2, 3, 10
@@ -70,6 +71,11 @@ def load_module(edit=bytes):
     return module
 
 
+def end_queued_kernels():
+    while driver.cuEventQuery(None):
+        pass
+
+
 def make_stream(context=PRIMARY):
     return place(words(context))
 
@@ -127,7 +133,7 @@ class Kernel:
 
 
 class Graph:
-    """A chain of nodes, each a type, an address and a size. A kernel's address is its handle."""
+    """A chain of nodes, each a type, an address and a size. A kernel has its handle and its arguments."""
 
     def __init__(self, *nodes):
         call("cuGraphCreate", place(words(0)), 0)

@@ -17,12 +17,13 @@ enum {
     MOST_CALLS = 900,
     MOST_PARAMETERS = 8,
     MOST_CONTEXTS = 4,
+    TENSOR_LOAD = 43,
     /* A slow GPU ends one kernel in this many queries. */
     QUERIES_PER_KERNEL = 150,
 };
 
 typedef struct module {
-    bool is_patched;
+    bool is_patched, has_tensor_patch;
 } module;
 
 typedef struct kernel {
@@ -50,6 +51,7 @@ struct {
 static Sanitizer_CallbackFunc subscriber;
 static bool is_enabled[MOST_CALLS], is_busy;
 static recorder_word launch_word;
+static bool sees_tensor_loads;
 static const check_span *touched; /* by the latest recorded kernel */
 static size_t touched_count;
 static recorder_run *ring;
@@ -99,6 +101,8 @@ static void send_receipt(uint32_t ticket) {
 }
 
 static void send_span(check_span span) {
+    if ((int)span.mode == RECORDER_MAPPED_READ && !sees_tensor_loads)
+        return;
     for (uint64_t at = span.address, end = at + span.width, bytes; at < end; at += bytes) {
         uint64_t offset = at % RECORDER_PAGE_BYTES;
         bytes = end - at < RECORDER_PAGE_BYTES - offset ? end - at : RECORDER_PAGE_BYTES - offset;
@@ -125,6 +129,7 @@ void stand_in_run(kernel *code, const check_span *spans, size_t count) {
     if (!code->module->is_patched || !launch_word)
         return;
     stand_in.recorded_launches++;
+    sees_tensor_loads = code->module->has_tensor_patch;
     touched = spans;
     touched_count = count;
 }
@@ -163,6 +168,11 @@ static SanitizerResult set_patched(CUmodule handle, bool is_patched) {
     require(!is_busy && !stand_in.has_graph, "code was changed while it may be in use");
     changed->is_patched = is_patched;
     stand_in.patches += is_patched;
+    return SANITIZER_SUCCESS;
+}
+
+SanitizerResult sanitizerPatchInstructions(Sanitizer_InstructionId kind, CUmodule handle, const char *name) {
+    ((module *)handle)->has_tensor_patch |= (int)kind == TENSOR_LOAD;
     return SANITIZER_SUCCESS;
 }
 
@@ -289,6 +299,9 @@ ANSWER(cuEventCreate, (CUevent * event, unsigned flags), *event = (CUevent)stand
 ANSWER(cuGraphMemAllocNodeGetParams, (CUgraphNode handle, CUDA_MEM_ALLOC_NODE_PARAMS *made),
        *made = (CUDA_MEM_ALLOC_NODE_PARAMS){.dptr = ((node *)handle)->address,
                                             .bytesize = ((node *)handle)->bytes})
+ANSWER(cuGraphKernelNodeGetParams_v2, (CUgraphNode handle, CUDA_KERNEL_NODE_PARAMS *given),
+       *given = (CUDA_KERNEL_NODE_PARAMS){.func = (CUfunction)((node *)handle)->address,
+                                          .kernelParams = (void **)((node *)handle)->bytes})
 ANSWER(cuGraphNodeGetType, (CUgraphNode handle, CUgraphNodeType *type),
        *type = (CUgraphNodeType)((node *)handle)->type)
 ANSWER(cuMemAlloc_v2, (CUdeviceptr * address, size_t bytes), *address = 1ull << 32)
@@ -309,7 +322,6 @@ ANSWER(cuStreamGetFlags, (CUstream handle, unsigned *flags), *flags = CU_STREAM_
 IDLE(sanitizerAddPatches)
 IDLE(sanitizerEnableDomain)
 IDLE(sanitizerMemcpyHostToDeviceAsync)
-IDLE(sanitizerPatchInstructions)
 IDLE(cuDevicePrimaryCtxRelease_v2)
 IDLE(cuEventDestroy_v2)
 IDLE(cuGetErrorName)

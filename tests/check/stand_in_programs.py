@@ -2,6 +2,8 @@
 
 import ctypes
 import json
+import mmap
+import os
 import random
 import struct
 import sys
@@ -176,12 +178,13 @@ def completion_event(what):
     fill(a if what == "own" else other, SIZE, two)
 
 
-def tensor_maps(what, name):
-    def describe(address, columns):
-        """A bfloat16 matrix of 128 rows, which are 512 bytes apart, as cuBLAS describes one on an H200."""
-        strides, last_indices = (512 // 16, 0, 0x10000000, 0, 0), (columns - 1, 127, 0, 0, 0)
-        return struct.pack("Q14I", address, 0x46522, *strides, *last_indices, 0x3F000000, 0x1F, 0)
+def describe(address, columns=256, rows=128):
+    """A bfloat16 matrix whose rows are 512 bytes apart, as cuBLAS describes one on an H200."""
+    strides, last_indices = (512 // 16, 0, 0x10000000, 0, 0), (columns - 1, rows - 1, 0, 0, 0)
+    return struct.pack("Q14I", address, 0x46522, *strides, *last_indices, 0x3F000000, 0x1F, 0)
 
+
+def tensor_maps(what, name):
     maps = bytes(48) + describe(a, 256) * 2 + describe(b, 128)
     maps += describe(a, 256) if name.startswith("nvjet") else bytes(64)
     Kernel(module, name, len(maps)).launch(one, [maps], is_packed=True)
@@ -190,6 +193,111 @@ def tensor_maps(what, name):
         fill(a + last_row, 512, two)
     else:
         copy(other, {"read input": a, "read output": b + last_row, "read beside output": b + 256}[what], 256, two)
+
+
+def recorded_maps(launch, what, racy_steps="0", steps="1"):
+    """The kernel's output is its first map, and it loads through the second."""
+    name = "product" if launch == "of the program's own" else "cudnn_generated_product"
+    kernel, other = Kernel(module, name, 48 + 3 * 64), allocate(SIZE)
+    maps = bytes(48) + describe(b) + describe(a) + (describe(other) if launch == "with two outputs" else bytes(64))
+    loads = [(s.MAPPED_READ, a, SIZE // 2 if launch == "on a part" else SIZE)]
+    loads += [(s.MAPPED_READ, other, 64)] if launch == "with a map in memory" else []
+    spare = allocate(SIZE)
+    for step in range(int(steps)):
+        kernel.launch(one, [maps], *loads, is_packed=True)
+        if str(step) not in racy_steps.split():
+            order(one, two)
+        if what == "write input":
+            fill(a + SIZE // 2 - 16, 32, two)
+        else:
+            copy(spare, {"read input": a, "read output": b}[what], 256, two)
+        call("cuCtxSynchronize")
+
+
+def products_in_a_graph(what):
+    """One kernel is launched twice, with different results."""
+    kernel, results = Kernel(module, "nvjet_product", 48 + 3 * 64), [allocate(SIZE), allocate(SIZE)]
+    arguments = [place(words(place(bytes(48) + describe(a) + describe(b) + describe(each)))) for each in results]
+    graph = s.Graph(*((s.KERNEL_NODE, kernel.handle, each) for each in arguments))
+    if what == "changed":
+        call("cuGraphExecKernelNodeSetParams_v2", graph.handle, 0, 0)
+    graph.launch(one)
+    copy(allocate(SIZE), {"factor": a, "first": results[0]}.get(what, results[1]), 256, two)
+
+
+def hidden_host_memory(how, racy_steps="0", steps="1"):
+    """A kernel writes pinned memory that is not guarded as it is launched."""
+    result = allocate(SIZE, s.host_pages(SIZE), "cuMemHostAlloc")
+    kernel, arguments = {
+        "stored pointer": (Kernel(module, "writer", 8), [a]),
+        "long arguments": (Kernel(module, "writer", 8, 512), [result, bytes(512)]),
+        "flags on the device": (Kernel(module, "acquires", 8), [result]),
+    }[how]
+    if how != "stored pointer":
+        kernel.launch(one, [a, *arguments[1:]], (WRITE, a, SIZE))
+    for step in range(int(steps)):
+        kernel.launch(one, arguments, (WRITE, result, 256), (POLL if how.startswith("flags") else READ, a, 4))
+        if str(step) not in racy_steps.split():
+            call("cuStreamSynchronize", one)
+        ctypes.string_at(result + 255, 1)
+        call("cuStreamSynchronize", one)
+
+
+def system_call_after_a_flag():
+    result = allocate(SIZE, s.host_pages(SIZE), "cuMemHostAlloc")
+    kernel, file = Kernel(module, "hinted", 8), os.memfd_create("result")
+    for _ in range(STEPS):
+        kernel.launch(one, [result], (WRITE, result + 4096, 256), (SIGNAL, result, 4))
+        os.write(file, (ctypes.c_char * 256).from_address(result + 4096))
+
+
+def next_slot_is_filled(kind):
+    """A system call fills one slot of a block while a kernel reads another."""
+    slots = s.host_pages(2 * SIZE)
+    if kind == "registered":
+        call("cuMemHostRegister_v2", slots, 2 * SIZE, 0)
+    else:
+        allocate(2 * SIZE, slots, "cuMemHostAlloc")
+    Kernel(module, "reader", 8).launch(one, [slots if kind == "registered" else a], (READ, slots, SIZE))
+    os.readv(os.open("/dev/zero", os.O_RDONLY), [(ctypes.c_char * SIZE).from_address(slots + SIZE)])
+    os.write(os.memfd_create("copy"), (ctypes.c_char * SIZE).from_address(slots))
+
+
+def slot_is_changed():
+    slots = s.host_pages(2 * SIZE)
+    call("cuMemHostRegister_v2", slots, 2 * SIZE, 0)
+    Kernel(module, "reader", 8).launch(one, [slots], (READ, slots, SIZE))
+    ctypes.memset(slots + SIZE - 1, 1, 1)
+
+
+def read_only_file():
+    libc = ctypes.CDLL(None)
+    libc.mmap.restype = ctypes.c_void_p
+    file = os.open(sys.executable, os.O_RDONLY)
+    mapped = libc.mmap(None, ctypes.c_size_t(4096), mmap.PROT_READ, mmap.MAP_SHARED, file, ctypes.c_long(0))
+    call("cuMemHostRegister_v2", mapped, 4096, 8)
+    Kernel(module, "reader", 8).launch(one, [mapped], (READ, mapped, 4096))
+    call("cuCtxSynchronize")
+    ctypes.string_at(mapped, 1)
+
+
+def many_hinted_launches():
+    """Each recording comes in many spans, which join into one."""
+    flag, large = allocate(SIZE, s.host_pages(SIZE), "cuMemHostAlloc"), allocate(1 << 27)
+    kernel = Kernel(module, "hinted", 8)
+    for _ in range(2100):
+        kernel.launch(one, [flag], (READ, large, 1 << 27), (SIGNAL, flag, 4))
+        call("cuStreamSynchronize", one)
+
+
+def kernels_behind_a_gate():
+    """No kernel ends until the host has launched them all."""
+    gate = allocate(SIZE, s.host_pages(SIZE), "cuMemHostAlloc")
+    s.state.is_slow = True
+    call("cuStreamWaitValue32_v2", one, gate, 1, 0)
+    for step in range(STEPS):
+        move(b, a, one, kernel=Kernel(module, f"kernel{step}", 8, 8, 4))
+    s.end_queued_kernels()
 
 
 def aliases(what):
@@ -293,8 +401,11 @@ def read_before_the_call_returns(cause):
         reader.start()
         reader.join()
 
-    copy(result, a, SIZE, one)
-    if cause == "host node":
+    if cause == "host node after a kernel":
+        Kernel(module, "writer", 8).launch(one, [result], (WRITE, result, SIZE))
+    else:
+        copy(result, a, SIZE, one)
+    if cause.startswith("host node"):
         s.Graph((s.HOST_NODE, 0, 0)).launch(one, during=read)
     elif cause == "value":
         call("cuStreamWriteValue32_v2", one, flag, 1, 0, during=read)

@@ -162,6 +162,55 @@ class DriverFeedTest(CommandTest):
             for what in ("read input", "read beside output"):
                 self.assertEqual(self.check([], "tensor_maps", what, kernel)["unchecked"], gaps)
 
+    def test_recorded_loads_through_maps_tell_the_store(self):
+        for what, size in (("write input", 32), ("read output", 256)):
+            report = self.check(ERROR, "recorded_maps", "whole", what)
+            self.assertEqual((report["findings"][0]["bytes"]["count"], report["unchecked"]), (size, {}))
+        self.check([], "recorded_maps", "whole", "read input")
+
+    def test_a_store_through_a_map_that_may_be_partial_is_only_suspected(self):
+        for launch in ("on a part", "of the program's own", "with two outputs", "with a map in memory"):
+            with self.subTest(launch):
+                report = self.check(SUSPECTED, "recorded_maps", launch, "read output")
+                self.assertEqual(report["unchecked"], {"tensor-map": 1})
+        report = self.check(ERROR, "recorded_maps", "on a part", "write input")
+        self.assertEqual(report["findings"][0]["bytes"]["count"], 16)
+
+    def test_accesses_through_maps_are_predicted_as_others_are(self):
+        report = self.check([], "recorded_maps", "whole", "read input", "200", "400", options=EARLY)
+        self.assertEqual(list(report["unchecked"]), ["repeat"])
+        self.check(SUSPECTED, "recorded_maps", "whole", "read output", "200", "400", options=EARLY)
+        self.check(ERROR, "recorded_maps", "whole", "read output", "200 201", "400", options=EARLY)
+
+    def test_the_maps_of_a_graphs_products_are_read(self):
+        for result in ("first", "second"):
+            self.assertEqual(self.check(ERROR, "products_in_a_graph", result)["unchecked"], {})
+        self.check([], "products_in_a_graph", "factor")
+        self.assertEqual(self.check([], "products_in_a_graph", "changed")["unchecked"], {"tensor-map": 2})
+
+    def test_only_what_a_kernel_touched_of_hidden_memory_is_protected(self):
+        for kind in ("registered", "pinned"):
+            self.assertEqual(self.check([], "next_slot_is_filled", kind)["unchecked"], {})
+        self.check([("host-access", "error")], "slot_is_changed")
+        self.check([], "read_only_file")
+
+    def test_spans_that_are_joined_early_leave_no_debt(self):
+        self.assertNotIn("history", self.check([], "many_hinted_launches", options=["--every-launch"])["unchecked"])
+
+    def test_host_memory_that_the_arguments_hide_is_watched(self):
+        for how in ("stored pointer", "long arguments", "flags on the device"):
+            with self.subTest(how):
+                self.check([("host-access", "error")], "hidden_host_memory", how)
+                self.assertEqual(self.check([], "hidden_host_memory", how, "", "3")["unchecked"], {})
+                self.check([("host-access", "error")], "hidden_host_memory", how, "2", "3")
+                self.check([("host-access", "suspected")], "hidden_host_memory", how, "200", "400", options=EARLY)
+
+    def test_memory_that_holds_a_flag_for_the_host_is_left_open(self):
+        self.assertIn("host", self.check([], "system_call_after_a_flag", options=EARLY)["unchecked"])
+
+    def test_launches_that_cannot_end_yet_are_let_go(self):
+        self.assertEqual(self.check([], "kernels_behind_a_gate", options=["--every-launch"])["recorded"], 400)
+
     def test_aliased_mappings(self):
         self.check(ERROR, "aliases", "same bytes")
         self.check([], "aliases", "other bytes")
@@ -179,7 +228,7 @@ class DriverFeedTest(CommandTest):
         self.check([], "host_pool", "plain download")
 
     def test_work_may_signal_the_host_before_its_call_returns(self):
-        for cause in ("host node", "value", "kernel"):
+        for cause in ("host node", "host node after a kernel", "value", "kernel"):
             with self.subTest(cause):
                 self.assertIn("host", self.check([], "read_before_the_call_returns", cause)["unchecked"])
         self.check([("host-access", "error")], "read_before_the_call_returns", "nothing")

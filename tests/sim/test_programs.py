@@ -8,14 +8,13 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from command import TOWPATH, CommandTest
+from command import CommandTest
 
 SOURCES = Path(__file__).with_name("programs")
 PROGRAMS = Path(os.environ["PROGRAMS"])
 NVCC = Path(os.environ["NVCC"]).resolve()
 STOPPED, WRONG_DATA = 86, 3
 ON_GPU = "ON_GPU" in os.environ
-NOT_AMONG_THE_ARGUMENTS = ("through_a_pointer_in_memory", "a_managed_variable_is_read_early")
 
 SMALL_PROGRAM = """
 __global__ void answer(int *out) { *out = 42; }
@@ -123,10 +122,6 @@ class HostAccessTest(CommandTest):
         for name in re.findall(r"^CASE\((\w+)\)", (SOURCES / "managed.cu").read_text(), re.M):
             program = ["--", PROGRAMS / "managed", name]
             with self.subTest(name):
-                if ON_GPU and name in NOT_AMONG_THE_ARGUMENTS:
-                    run = subprocess.run([TOWPATH, *checker, *program], capture_output=True, text=True, check=False)
-                    self.assertRegex(run.stderr, r"own accesses were not watched|\[host-access\]")
-                    continue
                 self.assertIn("Error 1 of 1 [host-access]", self.towpath(*checker, *program, status=1).stderr)
                 self.assertIn("no errors in", self.towpath(*checker, *program, "fixed").stderr)
 

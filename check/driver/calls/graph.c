@@ -2,6 +2,7 @@
  * Once the launch has succeeded, that work is told to the engine in the order of the graph's edges. */
 #include "check/driver/calls/graph_outline.h"
 #include "check/driver/calls/graph_shape.h"
+#include "check/driver/mapped_access.h"
 #include "check/driver/modules.h"
 #include "check/driver/patching.h"
 #include "check/driver/recorder.h"
@@ -13,7 +14,8 @@ typedef struct step {
         told;         /* the driver will not say the same of an executable graph's own nodes */
     const char *name; /* of a kernel */
     unsigned flags;
-    recording *recorded; /* of a kernel, or null */
+    known_kernel *kernel; /* or null */
+    recording *recorded;  /* of a kernel, or null */
     size_t part;
 } step;
 
@@ -22,6 +24,10 @@ typedef struct graph_launch {
     LIST(recording *) recordings;
     size_t parts; /* in the last recording */
     uint64_t captured_at;
+    CUgraphExec executable;
+    bool is_first; /* of that graph */
+    /* For each function that uses tensor maps, how many steps launch it and how many of those are told. */
+    number_map turns, turns_told;
 } graph_launch;
 
 static _Thread_local graph_launch launching;
@@ -61,6 +67,17 @@ static void before_launch(driver_call *call) {
     call_may_signal(call);
 }
 
+/* Returns the count as it was. */
+static size_t count_one(number_map *counts, CUfunction function) {
+    uintptr_t count = (uintptr_t)map_get(counts, (uintptr_t)function);
+    map_put(counts, (uintptr_t)function, (void *)(count + 1));
+    return count;
+}
+
+static bool uses_maps(const known_kernel *kernel) {
+    return kernel && (kernel->traits & CODE_USES_MAPS);
+}
+
 static step kernel_step(const driver_call *call, const Sanitizer_LaunchData *launch) {
     known_kernel *kernel = module_find_kernel(launch);
     bool is_patched = kernel && kernel->is_patched;
@@ -76,11 +93,14 @@ static step kernel_step(const driver_call *call, const Sanitizer_LaunchData *lau
     }
     if (is_patched)
         kernel_prepare_launch(kernel, launch, launch->hApiStream, recorded);
-    kernel_count_gaps(kernel, recorded, false);
+    kernel_count_gaps(kernel, recorded);
+    if (uses_maps(kernel))
+        count_one(&launching.turns, launch->function);
     /* Code that could not be patched in time for the first graph may still order other work through flags. */
     unsigned seen = recorded ? CHECK_LATE : kernel && !is_patched ? CHECK_PREDICTED : 0;
     return (step){.flags = CHECK_IN_GRAPH | (seen ? kernel_flags(kernel) | seen : 0),
                   .name = launch->functionName ? launch->functionName : "a kernel",
+                  .kernel = kernel,
                   .recorded = recorded,
                   .part = recorded ? launching.parts++ : 0};
 }
@@ -99,14 +119,28 @@ void graph_on_node(driver_call *call, const Sanitizer_GraphNodeLaunchData *node)
 
 /* ---- Telling it ---- */
 
+static mapped_access *begin_maps(const step *work, const check_work *told) {
+    static _Thread_local char packed[MOST_ARGUMENT_BYTES];
+    CUfunction function = work->told.launchData.function;
+    graph_turn turn = {function, count_one(&launching.turns_told, function),
+                       (uintptr_t)map_get(&launching.turns, (uintptr_t)function)};
+    bool is_known =
+        outline_get_arguments(launching.executable, turn, packed) && kernel_layout(work->kernel, function);
+    return mapped_access_begin(work->kernel, is_known ? packed : NULL, told);
+}
+
 static void issue(const step *work, uint64_t stream) {
     if (work->told.nodeType == CU_GRAPH_NODE_TYPE_MEMCPY || work->told.nodeType == CU_GRAPH_NODE_TYPE_MEMSET)
         copy_issue_node(&work->told, stream, launching.captured_at);
     if (work->told.nodeType != CU_GRAPH_NODE_TYPE_KERNEL)
         return;
-    uint64_t number = check_work_issue(&(check_work){CHECK_KERNEL, work->flags, stream, .name = work->name});
-    if (work->recorded)
-        recording_set_work(work->recorded, work->part, number);
+    check_work told = {CHECK_KERNEL, work->flags, stream, .name = work->name};
+    mapped_access *maps = uses_maps(work->kernel) ? begin_maps(work, &told) : NULL;
+    uint64_t number = check_work_issue(&told);
+    if (work->recorded) {
+        recording_set_work(work->recorded, work->part, number, maps);
+        check_hold(number, launching.is_first);
+    }
 }
 
 /* Each chain of nodes is a stream, and each node's end an event. */
@@ -175,6 +209,8 @@ static void tell_launch(const driver_call *call, uint64_t stream) {
     CUgraphExec executable = ((cuGraphLaunch_params *)call->parameters)->hGraph;
     graph_outline outline = outline_begin_launch(executable, call->context, stream);
     launching.captured_at = outline.captured_at;
+    launching.executable = executable;
+    launching.is_first = !outline.was_launched;
     bool has_flags = has_node(CU_GRAPH_NODE_TYPE_BATCH_MEM_OP);
     if (has_flags || has_node(CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT))
         check_order(CHECK_OUTSIDE, CHECK_STREAM(stream));
@@ -199,8 +235,11 @@ static void after_launch(driver_call *call) {
             recording_end(launching.recordings.items[i], call->stream);
         else
             recording_cancel(launching.recordings.items[i]);
+    recorder_await_held();
     free(launching.steps.items);
     free((void *)launching.recordings.items);
+    map_clear(&launching.turns, NULL);
+    map_clear(&launching.turns_told, NULL);
     launching = (graph_launch){0};
 }
 

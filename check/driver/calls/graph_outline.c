@@ -16,6 +16,7 @@ typedef struct known_graph {
     graph_outline outline;
     LIST(event_node) events;
     LIST(check_memory) allocations;
+    graph_arguments arguments;
 } known_graph;
 
 /* The leading parameters of all calls of a kind. */
@@ -75,6 +76,8 @@ static void read_graph(CUgraph graph, known_graph *known) {
     known->outline.is_opaque |= !is_read;
     known->outline.edges = shape.edges;
     known->outline.is_chain = !known->outline.is_opaque && shape_is_chain(&shape);
+    if (!known->outline.is_opaque)
+        graph_arguments_read(&known->arguments, &shape);
     shape_clear(&shape);
     free((void *)nodes);
 }
@@ -89,10 +92,13 @@ static void learn(CUgraphExec executable, CUgraph graph) {
     pthread_mutex_lock(&lock);
     known_graph *older =
         known ? map_put(&graphs, (uintptr_t)executable, known) : map_take(&graphs, (uintptr_t)executable);
+    if (known && older)
+        known->outline.was_launched = older->outline.was_launched;
     pthread_mutex_unlock(&lock);
     if (older) {
         free(older->events.items);
         free(older->allocations.items);
+        graph_arguments_clear(&older->arguments);
     }
     free(older);
 }
@@ -141,11 +147,21 @@ static void after_address_change(driver_call *call) {
     pthread_mutex_unlock(&lock);
 }
 
+static void after_kernel_change(driver_call *call) {
+    pthread_mutex_lock(&lock);
+    known_graph *known = map_get(&graphs, *(const uintptr_t *)call->parameters);
+    if (known)
+        graph_arguments_clear(&known->arguments);
+    pthread_mutex_unlock(&lock);
+}
+
 static void after_node_change(driver_call *call) {
     after_address_change(call);
     const cuGraphExecNodeSetParams_params *change = call->parameters;
     const CUgraphNodeParams *node = change->nodeParams;
-    if (node->type == CU_GRAPH_NODE_TYPE_WAIT_EVENT)
+    if (node->type == CU_GRAPH_NODE_TYPE_KERNEL)
+        after_kernel_change(call);
+    else if (node->type == CU_GRAPH_NODE_TYPE_WAIT_EVENT)
         set_event(change->hGraphExec, (event_node){change->hNode, node->eventWait.event, true});
     else if (node->type == CU_GRAPH_NODE_TYPE_EVENT_RECORD)
         set_event(change->hGraphExec, (event_node){change->hNode, node->eventRecord.event, false});
@@ -153,11 +169,13 @@ static void after_node_change(driver_call *call) {
 
 static graph_outline tell_events(CUgraphExec executable, bool waits, uint64_t stream) {
     pthread_mutex_lock(&lock);
-    const known_graph *known = map_get(&graphs, (uintptr_t)executable);
+    known_graph *known = map_get(&graphs, (uintptr_t)executable);
     for (size_t i = 0; known && i < known->events.count; i++)
         if (known->events.items[i].waits == waits)
             (waits ? event_wait : event_record)(known->events.items[i].event, CHECK_STREAM(stream));
-    graph_outline outline = known ? known->outline : (graph_outline){.is_opaque = true};
+    graph_outline outline = known ? known->outline : (graph_outline){.is_opaque = true, .was_launched = true};
+    if (known)
+        known->outline.was_launched = true;
     pthread_mutex_unlock(&lock);
     return outline;
 }
@@ -182,6 +200,14 @@ void outline_end_launch(CUgraphExec executable, uint64_t stream) {
     check_order(CHECK_STREAM(stream), CHECK_EVENT((uintptr_t)executable));
 }
 
+bool outline_get_arguments(CUgraphExec executable, graph_turn turn, char *packed) {
+    pthread_mutex_lock(&lock);
+    const known_graph *known = map_get(&graphs, (uintptr_t)executable);
+    bool is_known = known && graph_arguments_get(&known->arguments, turn, packed);
+    pthread_mutex_unlock(&lock);
+    return is_known;
+}
+
 const call_rule outline_rules[] = {
     RULE(cuGraphInstantiate, 0, NULL, after_instantiation),
     RULE(cuGraphInstantiate_v2, 0, NULL, after_instantiation),
@@ -193,6 +219,8 @@ const call_rule outline_rules[] = {
     RULE(cuGraphExecEventRecordNodeSetEvent, 0, NULL, after_event_change),
     RULE(cuGraphExecEventWaitNodeSetEvent, 0, NULL, after_event_change),
     RULE(cuGraphExecNodeSetParams, 0, NULL, after_node_change),
+    RULE(cuGraphExecKernelNodeSetParams, 0, NULL, after_kernel_change),
+    RULE(cuGraphExecKernelNodeSetParams_v2, 0, NULL, after_kernel_change),
     RULE(cuGraphExecMemcpyNodeSetParams, 0, NULL, after_address_change),
     RULE(cuGraphExecMemsetNodeSetParams, 0, NULL, after_address_change),
     RULE(cuGraphExecChildGraphNodeSetParams, 0, NULL, after_address_change),

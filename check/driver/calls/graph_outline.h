@@ -4,10 +4,12 @@
 #define CHECK_DRIVER_CALLS_GRAPH_OUTLINE_H
 
 #include "check/driver/calls/call.h"
+#include "check/driver/calls/graph_arguments.h"
 
 typedef struct graph_outline {
     size_t edges;
     uint64_t captured_at; /* check_now() when it was instantiated or last changed */
+    bool was_launched;
     bool is_chain;
     bool is_opaque; /* it holds other graphs, whose nodes' order is not known */
 } graph_outline;
@@ -16,5 +18,8 @@ typedef struct graph_outline {
  * race. Its own memory is taken to be allocated at its start too, and to outlast it. */
 graph_outline outline_begin_launch(CUgraphExec executable, const gpu_context *context, uint64_t stream);
 void outline_end_launch(CUgraphExec executable, uint64_t stream);
+
+/* As graph_arguments_get(), for an executable graph. */
+bool outline_get_arguments(CUgraphExec executable, graph_turn turn, char *packed);
 
 #endif

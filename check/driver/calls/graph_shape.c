@@ -64,6 +64,20 @@ bool shape_is_chain(const graph_shape *shape) {
     return true;
 }
 
+bool shape_follows(const graph_shape *shape, size_t later, size_t earlier) {
+    bool *follows = heap_zeroed((later - earlier + 1) * sizeof *follows);
+    follows[0] = true;
+    for (size_t place = earlier + 1; place <= later; place++) {
+        const shape_node *node = &shape->nodes.items[place];
+        for (size_t i = 0; i < node->after.count; i++)
+            follows[place - earlier] |=
+                node->after.items[i] >= earlier && follows[node->after.items[i] - earlier];
+    }
+    bool answer = follows[later - earlier];
+    free(follows);
+    return answer;
+}
+
 void shape_clear(graph_shape *shape) {
     for (size_t i = 0; i < shape->nodes.count; i++)
         free(shape->nodes.items[i].after.items);

@@ -21,6 +21,10 @@ typedef struct graph_shape {
 bool shape_add(graph_shape *shape, CUgraphNode handle);
 size_t shape_place(const graph_shape *shape, CUgraphNode handle);
 bool shape_is_chain(const graph_shape *shape);
+
+/* Whether the edges put the node at the place `later` after the one at `earlier`, which is a lower place. */
+bool shape_follows(const graph_shape *shape, size_t later, size_t earlier);
+
 void shape_clear(graph_shape *shape);
 
 #endif

@@ -1,9 +1,9 @@
 /* Launches of kernels. One whose code has patches is recorded, and any other is predicted. */
 #include "check/driver/calls/call.h"
 #include "check/driver/calls/events.h"
+#include "check/driver/mapped_access.h"
 #include "check/driver/modules.h"
 #include "check/driver/patching.h"
-#include "check/driver/tensor_maps.h"
 #include "check/support/map.h"
 
 #include <pthread.h>
@@ -121,14 +121,6 @@ void launch_on_kernel(driver_call *call, const Sanitizer_LaunchData *launch) {
     kernel_prepare_launch(launching.kernel, launch, launch->hStream, launching.recording);
 }
 
-static const argument_layout *layout_of(known_kernel *kernel) {
-    argument_layout *known = kernel->layout, *made = known ? NULL : arguments_lay_out(launching.function);
-    if (known || atomic_compare_exchange_strong(&kernel->layout, &known, made))
-        return kernel->layout;
-    free(made);
-    return known;
-}
-
 static const CUlaunchAttributeValue *find_attribute(CUlaunchAttributeID id) {
     for (unsigned i = 0; i < launching.request.attribute_count; i++)
         if (launching.request.attributes[i].id == id)
@@ -143,37 +135,29 @@ static unsigned overlap_flag(const known_kernel *kernel) {
         find_attribute(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
     if (!asked || !asked->programmaticStreamSerializationAllowed)
         return 0;
-    if (!(kernel->traits & (CODE_AWAITS_PREVIOUS | CODE_LOADS_BY_MAP | CODE_STORES_BY_MAP)))
+    if (!(kernel->traits & (CODE_AWAITS_PREVIOUS | CODE_USES_MAPS)))
         return CHECK_OVERLAPS;
     check_unchecked(CHECK_GAP_EARLY_LAUNCH);
     return 0;
 }
 
-/* Returns whether that was all that the kernel reaches through its maps. */
-static bool issue_maps(const known_kernel *kernel, const char *packed, uint64_t stream) {
-    mapped_arrays arrays;
-    tensor_maps_find(kernel, launching.name, packed, &arrays);
-    check_work_issue(&(check_work){CHECK_KERNEL, CHECK_THROUGH_MAPS | (arrays.is_exact ? 0 : CHECK_PREDICTED),
-                                   stream, launching.name, arrays.spans, .span_count = arrays.count});
-    return arrays.is_complete;
-}
-
 static void issue_kernel(known_kernel *kernel, uint64_t stream) {
-    const argument_layout *layout = layout_of(kernel);
+    const argument_layout *layout = kernel_layout(kernel, launching.function);
     static _Thread_local char packed[MOST_ARGUMENT_BYTES];
     arguments_pack(layout, launching.request.arguments, launching.request.extra, packed);
     check_launch told = {kernel->id, launching.told.shape, launching.told.threads, packed, layout->bytes};
     remember_kernel(&told);
     check_work work = {CHECK_KERNEL, kernel_flags(kernel) | overlap_flag(kernel), stream,
-                       .name = launching.name};
+                       .name = launching.name, .launch = &told};
     work.flags |= launching.recording ? CHECK_LATE : kernel->is_patched ? 0 : CHECK_PREDICTED;
-    work.launch = patching_may_change() || !kernel->is_patched ? &told : NULL;
-    bool knows_maps =
-        (kernel->traits & (CODE_LOADS_BY_MAP | CODE_STORES_BY_MAP)) && issue_maps(kernel, packed, stream);
-    kernel_count_gaps(kernel, launching.recording || !kernel->is_patched, knows_maps);
+    work.flags |= patching_may_change() ? 0 : CHECK_NEVER_PREDICTED;
+    mapped_access *maps = mapped_access_begin(kernel, packed, &work);
+    kernel_count_gaps(kernel, launching.recording || !kernel->is_patched);
     uint64_t number = check_work_issue(&work);
-    if (launching.recording)
-        recording_set_work(launching.recording, 0, number);
+    if (launching.recording) {
+        recording_set_work(launching.recording, 0, number, maps);
+        check_hold(number, !atomic_exchange(&kernel->was_recorded, true));
+    }
 }
 
 /* A completion event fires as the kernel starts. A programmatic one fires at a point in the kernel that is
@@ -202,6 +186,8 @@ static void after_launch(driver_call *call) {
         check_unchecked(CHECK_GAP_EARLY_LAUNCH);
         event_record(middle->programmaticEvent.event, CHECK_STREAM(stream));
     }
+    if (launching.recording)
+        recorder_await_held();
 }
 
 const call_rule launch_rules[] = {

@@ -1,5 +1,6 @@
 /* Device functions that the Sanitizer API calls before each access of the program's kernels. */
 #include "check/driver/device/recorder.h"
+#include "check/driver/device/tensor_map.h"
 #include "check/events.h"
 
 #include <sanitizer_patching.h>
@@ -130,5 +131,53 @@ PATCH towpath_check_bulk_write(void *data, uint64_t, uint64_t destination, uint3
 
 PATCH towpath_check_bulk_update(void *data, uint64_t, uint64_t destination, uint32_t, uint32_t blocks) {
     record_block((recorder_word)data, CHECK_UPDATE, destination, (blocks & 0xffff) * 16);
+    return SANITIZER_PATCH_SUCCESS;
+}
+
+INLINE recorder_word mix(recorder_word hash, recorder_word value) {
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15ull;
+    return hash ^ hash >> 29;
+}
+
+/* Many blocks of a product load the same box, and one thread takes long to record it. */
+INLINE bool is_new_box(recorder_word launch, const recorder_word *map, const tensor_box &box) {
+    recorder_table *table = table_of(launch);
+    recorder_word hash =
+        mix(mix(0, launch), __ldcg(&table->tallies[launch >> RECORDER_TICKET_SHIFT].generation));
+    for (unsigned i = 0; i < sizeof(tensor_map) / sizeof *map; i++)
+        hash = mix(hash, map[i]);
+    for (int32_t index : box.start)
+        hash = mix(hash, (uint32_t)index);
+    hash = mix(hash, box.offsets);
+    return atomicExch(&table->boxes[hash % RECORDER_BOXES], hash) != hash;
+}
+
+/* Sanitizer libraries call this from 13.4 on. Modes after the second are Blackwell's. */
+PATCH towpath_check_tensor_load(void *data, uint64_t, uint64_t map_address, uint32_t, uint32_t, int32_t first,
+                                int32_t second, int32_t third, int32_t fourth, int32_t fifth, uint32_t,
+                                uint32_t, uint32_t mask_and_offsets, uint32_t mode) {
+    auto launch = (recorder_word)data;
+    if (!launch)
+        return SANITIZER_PATCH_SUCCESS;
+    /* A kernel may rewrite a map that lies in memory, which its caches would not show. */
+    recorder_word words[sizeof(tensor_map) / sizeof(recorder_word)];
+    for (unsigned i = 0; i < sizeof words / sizeof *words; i++)
+        words[i] = ((const volatile recorder_word *)map_address)[i];
+    tensor_map map;
+    memcpy(&map, words, sizeof map);
+    if (!map_has_plain_boxes(&map) || mode != map_is_im2col(&map)) {
+        table_of(launch)->tallies[launch >> RECORDER_TICKET_SHIFT].lost = 1;
+        return SANITIZER_PATCH_SUCCESS;
+    }
+    tensor_box box = {{first, second, third, fourth, fifth}, mode ? mask_and_offsets & 0xffff : 0};
+    for (unsigned axis = 1; axis < MAP_MOST_AXES; axis++)
+        box.start[axis] = axis < map_rank(&map) ? box.start[axis] : 0;
+    unsigned rows = is_new_box(launch, words, box) ? box_rows(&map) : 0;
+#pragma unroll 1
+    for (unsigned row = 0; row < rows; row++) {
+        uint64_t address;
+        unsigned bytes = box_row(&map, &box, row, &address);
+        record_block(launch, RECORDER_MAPPED_READ, address, bytes);
+    }
     return SANITIZER_PATCH_SUCCESS;
 }

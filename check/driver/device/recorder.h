@@ -19,6 +19,7 @@ enum {
     RECORDER_INSTRUCTION_BYTES = 16,
     RECORDER_MARK_BYTES = 1 << 21,
     RECORDER_TICKETS = 1 << 14, /* launches in flight */
+    RECORDER_BOXES = 1 << 17,
     RECORDER_PARTS = 1 << 11,
     RECORDER_RING_RUNS = 1 << 20,
     RECORDER_LAUNCH_RUNS = 1 << 17,
@@ -41,7 +42,8 @@ enum {
 typedef unsigned long long recorder_word;
 
 typedef struct recorder_tally {
-    uint32_t blocks, wanted, lost, padding;
+    uint32_t blocks, wanted, lost;
+    uint32_t generation; /* counts the launches that have had this ticket */
 } recorder_tally;
 
 /* Aligned to a page, and followed by one bitmap for each slot. */
@@ -49,7 +51,8 @@ typedef struct recorder_table {
     recorder_word keys[RECORDER_FEWEST_SLOTS << (RECORDER_SIZE_CLASSES - 1)];
     uint8_t marks[RECORDER_MARK_BYTES]; /* by instruction address: accesses that may carry a flag */
     recorder_tally tallies[RECORDER_TICKETS];
-    recorder_word reserved, head; /* runs ever put in the ring */
+    recorder_word boxes[RECORDER_BOXES]; /* hashes of the latest loads through tensor maps */
+    recorder_word reserved, head;        /* runs ever put in the ring */
     recorder_word padding[126];
 } recorder_table;
 
@@ -58,6 +61,11 @@ typedef struct recorder_table {
 typedef struct recorder_run {
     recorder_word key, shape;
 } recorder_run;
+
+/* This mode is for reads through a tensor map. */
+enum {
+    RECORDER_MAPPED_READ = 6
+};
 
 /* A launch's last run is a receipt: it has this mode, and one of these shapes. */
 enum {

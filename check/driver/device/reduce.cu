@@ -142,6 +142,7 @@ INLINE void send_receipt(const recorder_reduction &job) {
         return;
     __threadfence();
     tally->wanted = 0;
+    tally->generation++;
     recorder_word key = (recorder_word)job.ticket << RECORDER_TICKET_SHIFT | (recorder_word)RECORDER_RECEIPT
                                                                                  << RECORDER_MODE_SHIFT;
     recorder_word shape = atomicExch(&tally->lost, 0) ? RECORDER_INCOMPLETE : RECORDER_WHOLE;

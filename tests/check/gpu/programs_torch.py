@@ -110,7 +110,7 @@ def factor_rewritten_early(fixed):
 
 
 def attention_read_early(fixed):
-    """suspected-race"""
+    """mapped-race"""
     keys, side = torch.ones(2, 8, 512, 64, device="cuda", dtype=torch.bfloat16), torch.cuda.Stream()
     with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.CUDNN_ATTENTION):
         output = torch.nn.functional.scaled_dot_product_attention(keys, keys, keys)  # blamed
@@ -118,6 +118,87 @@ def attention_read_early(fixed):
         side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(side):
         output.sum().item()  # blamed
+
+
+def convolution_read_early(fixed):
+    """mapped-race"""
+    layer = nn.Conv2d(256, 256, 3, padding=1, bias=False).to("cuda", torch.bfloat16, memory_format=torch.channels_last)
+    images = torch.ones(32, 256, 28, 28).to("cuda", torch.bfloat16, memory_format=torch.channels_last)
+    side = torch.cuda.Stream()
+    output = layer(images)  # blamed
+    if fixed:
+        side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        output.sum().item()  # blamed
+
+
+def replayed_product_read_early(fixed):
+    """race"""
+    matrix, side = torch.ones(2048, 2048, device="cuda", dtype=torch.bfloat16), torch.cuda.Stream()
+    graph = torch.cuda.CUDAGraph()
+    (matrix @ matrix).sum().item()
+    with torch.cuda.graph(graph):
+        product = (matrix + 1) @ matrix
+    graph.replay()  # blamed
+    if fixed:
+        side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        product.sum().item()  # blamed
+
+
+def products_on_branches_of_a_graph():
+    """Each branch uses its own result, so that mistaking one's tensor maps for the other's would draw an error."""
+    matrix, side = torch.ones(1024, 1024, device="cuda", dtype=torch.bfloat16), torch.cuda.Stream()
+    graph = torch.cuda.CUDAGraph()
+    (matrix @ matrix).sum().item()
+    with torch.cuda.graph(graph):
+        side.wait_stream(torch.cuda.current_stream())
+        first = ((matrix + 1) @ matrix).add_(1)
+        with torch.cuda.stream(side):
+            second = ((matrix + 2) @ matrix).add_(1)
+        torch.cuda.current_stream().wait_stream(side)
+    graph.replay()
+    assert first[0, 0].item() < second[0, 0].item()
+
+
+def triton_product_read_early(fixed):
+    """suspected-race"""
+    from triton_product import multiply
+
+    left, right = (torch.ones(shape, device="cuda", dtype=torch.bfloat16) for shape in ((512, 256), (256, 1024)))
+    side = torch.cuda.Stream()
+    product = multiply(left, right)  # blamed
+    if fixed:
+        side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        assert product[-1, -1].item() == 256 or not fixed  # blamed
+
+
+def triton_factor_rewritten_early(fixed):
+    """mapped-race"""
+    from triton_product import multiply
+
+    left, right = (torch.ones(shape, device="cuda", dtype=torch.bfloat16) for shape in ((512, 256), (256, 1024)))
+    side = torch.cuda.Stream()
+    torch.cuda.synchronize()
+    multiply(left, right)  # blamed
+    if fixed:
+        side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        right[-1].zero_()  # blamed
+
+
+def convolutions_on_two_streams():
+    """cuDNN splits some of these among kernels on streams of its own."""
+    images = torch.ones(16, 128, 28, 28).to("cuda", torch.bfloat16, memory_format=torch.channels_last)
+    shapes = [(1, 1, 1), (1, 2, 1), (3, 1, 1), (3, 2, 1), (3, 2, 2)]
+    layers = [nn.Conv2d(128, 256, size, stride, size // 2, groups=groups) for size, stride, groups in shapes]
+    layers = [layer.to("cuda", torch.bfloat16, memory_format=torch.channels_last) for layer in layers]
+    torch.cuda.synchronize()
+    for layer in layers:
+        with torch.cuda.stream(torch.cuda.Stream()):
+            layer(images.detach().requires_grad_()).sum().backward()
+    torch.cuda.synchronize()
 
 
 def products_share_their_factors():

@@ -362,6 +362,45 @@ static void exit_without_waiting(scene &s) {
     exit(0);
 }
 
+static void read_pinned_result(scene &s) {
+    if (s.fixed)
+        MUST(cudaStreamSynchronize(s.one));
+    s.pinned[count - 1] = ((volatile int *)s.pinned)[100];
+}
+
+struct long_arguments {
+    int *to, values[256];
+};
+
+static __global__ void fill_from_arguments(long_arguments given) {
+    given.to[threadIdx.x] = given.values[threadIdx.x];
+}
+
+static void pinned_behind_long_arguments(scene &s) {
+    fill_from_arguments<<<1, block, 0, s.one>>>({s.a});
+    s.stall(s.one);
+    fill_from_arguments<<<1, block, 0, s.one>>>({s.pinned});
+    read_pinned_result(s);
+}
+
+static __global__ void fill_indirectly(int *const *table) {
+    (*table)[threadIdx.x] = 1;
+}
+
+static void pinned_behind_a_stored_pointer(scene &s) {
+    MUST(cudaMemcpy(s.a, &s.pinned, sizeof s.pinned, cudaMemcpyHostToDevice));
+    MUST(cudaDeviceSynchronize());
+    fill_indirectly<<<1, block, 0, s.one>>>((int **)s.a);
+    read_pinned_result(s);
+}
+
+static void pinned_under_a_graph(scene &s) {
+    s.begin_capture();
+    fill<<<1, block, 0, s.one>>>(s.pinned, 1);
+    MUST(cudaGraphLaunch(instantiate(s.end_capture()), s.one));
+    read_pinned_result(s);
+}
+
 int main(int argc, char **argv) {
     return run_program(
         {
@@ -380,6 +419,9 @@ int main(int argc, char **argv) {
             PROGRAM(stream_handle_reused, "race"),
             PROGRAM(pinned_freed, "pinned-freed"),
             PROGRAM(download_read_early, "host-access"),
+            PROGRAM(pinned_behind_long_arguments, "host-access"),
+            PROGRAM(pinned_behind_a_stored_pointer, "host-access"),
+            PROGRAM(pinned_under_a_graph, "host-access"),
             PROGRAM(call_in_callback, "call-in-callback"),
             PROGRAM(module_variable, "race"),
             PROGRAM(managed_memory, "race"),

@@ -5,6 +5,7 @@ run.py BUILD [GROUP...] [--only PATTERN] [--jobs N] [--keep FOLDER] [--peers] [-
 
 import argparse
 import ast
+import importlib.metadata
 import importlib.util
 import json
 import os
@@ -25,6 +26,8 @@ FAILED_CALL = 3
 NEEDS_A_GPU = {
     "graph_with_loop": "the simulator has no conditional nodes",
     "event_of_another_green_context": "the simulator has no green contexts",
+    "pinned_behind_long_arguments": "the simulator runs no kernel during its launch",
+    "pinned_behind_a_stored_pointer": "the simulator runs no kernel during its launch",
 }
 PACKAGES = {"libraries": ["torch", "transformers", "accelerate", "timm"]}
 # These are short enough to be recorded whole, unless the checker is told to predict early.
@@ -41,6 +44,12 @@ class Case:
     has_repeats: bool = False
 
 
+def can_patch_tensor_loads():
+    """The toolkit's Sanitizer library does not tell its version, so this counts only on the one from PyPI."""
+    wheels = importlib.metadata.distributions(name="nvidia-cuda-sanitizer-api")
+    return any(tuple(map(int, wheel.version.split(".")[:2])) >= (13, 4) for wheel in wheels)
+
+
 def python_cases(framework):
     path = HERE / f"programs_{framework}.py"
     source = path.read_text()
@@ -51,7 +60,8 @@ def python_cases(framework):
         name, command = f"{framework}.{node.name}", [sys.executable, path, node.name]
         if [argument.arg for argument in node.args.args] == ["fixed"]:
             lines = {number for number in marked if node.lineno <= number <= node.end_lineno}
-            yield Case(name, command, ast.get_docstring(node), lines)
+            finding = ast.get_docstring(node).replace("mapped-", "" if can_patch_tensor_loads() else "suspected-")
+            yield Case(name, command, finding, lines)
             yield Case(f"{name}.fixed", [*command, "fixed"])
         elif not node.args.args and not node.decorator_list and not isinstance(node.body[-1], ast.Return):
             yield Case(name, command)
@@ -161,7 +171,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=lambda text: Path(text).resolve())
     parser.add_argument(
-        "groups", nargs="*", help="of racy, correct, long_runs, torch, cupy, jax, libraries and towpath"
+        "groups", nargs="*", help="of racy, correct, long_runs, tensor_maps, torch, cupy, jax, libraries and towpath"
     )
     parser.add_argument("--only", default="", help="a regular expression for the names of cases")
     parser.add_argument("--jobs", type=int, default=min(8, os.cpu_count()))
@@ -185,6 +195,10 @@ def main():
                 del groups[name]
         for stem in ("racy", "correct", "long_runs"):
             groups[stem] = cuda_cases(stem, Path(scratch), arguments)
+        if can_patch_tensor_loads():
+            groups["tensor_maps"] = cuda_cases("tensor_maps", Path(scratch), arguments)
+        elif "tensor_maps" in (arguments.groups or ["tensor_maps"]):
+            print("skipped: tensor_maps needs nvidia-cuda-sanitizer-api 13.4 or later")
         groups["towpath"] = own_cases(arguments.build)
         runs = [
             pool.submit(run_peers, case) if arguments.peers else pool.submit(run_case, case, arguments, folder)

@@ -138,6 +138,28 @@ CASE(a_kernels_pinned_result_is_read_early) {
     read_after(pinned + items / 2 + 7);
 }
 
+CASE(registered_memory_is_read_early) {
+    constexpr size_t bytes = 1 << 18;
+    auto *values = (int *)malloc(bytes);
+    MUST(cudaHostRegister(values, bytes, cudaHostRegisterDefault));
+    int *middle = values + bytes / sizeof(int) / 2;
+    double_up<<<1, 8>>>(middle);
+    read_after(middle + 7);
+}
+
+CASE(a_host_pools_memory_is_read_early) {
+    cudaMemPoolProps properties = {cudaMemAllocationTypePinned, {}, {cudaMemLocationTypeHostNuma, 0}};
+    cudaMemAccessDesc access = {{cudaMemLocationTypeDevice, 0}, cudaMemAccessFlagsProtReadWrite};
+    cudaMemPool_t pool;
+    int *values;
+    MUST(cudaMemPoolCreate(&pool, &properties));
+    MUST(cudaMemPoolSetAccess(pool, &access, 1));
+    MUST(cudaMallocAsync(&values, 64, pool, nullptr));
+    MUST(cudaDeviceSynchronize());
+    double_up<<<1, 8>>>(values);
+    read_after(values + 7);
+}
+
 // The fixed form only reads what the copy reads.
 CASE(the_managed_source_of_a_copy_is_changed) {
     volatile int *values = managed<int>(count);

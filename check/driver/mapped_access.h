@@ -1,0 +1,25 @@
+/* What a launch reads and writes through tensor maps. A Sanitizer library from 13.4 on can patch the loads,
+ * and none can patch the stores. So a store is inferred from the maps that the kernel has and does not load
+ * from. Where that leaves doubt, the launch is told as a second piece of work with guessed spans, and a
+ * conflict with that is only suspected. */
+#ifndef CHECK_DRIVER_MAPPED_ACCESS_H
+#define CHECK_DRIVER_MAPPED_ACCESS_H
+
+#include "check/driver/modules.h"
+#include "check/events.h"
+
+/* Whether the module has a kernel whose loads through maps have to be patched to be known. */
+bool mapped_access_needs_patch(const module_facts *module);
+
+/* Call this before the kernel's own work, which is `work`, is issued. `packed` holds its arguments, or is
+ * null if they are not known. If the result is not null, the launch's recording must take it. */
+mapped_access *mapped_access_begin(const known_kernel *kernel, const char *packed, const check_work *work);
+
+/* Tells of bytes that the launch loaded through a map. */
+void mapped_access_note_load(mapped_access *access, check_span loaded);
+
+/* Adds the inferred stores to the kernel's work, and frees `access`. `is_whole` says that no load was lost.
+ */
+void mapped_access_end(mapped_access *access, uint64_t work, bool is_whole);
+
+#endif
