@@ -217,7 +217,7 @@ static void mark_flags(const known_kernel *kernel, const Sanitizer_LaunchData *l
 void kernel_prepare_launch(known_kernel *kernel, const Sanitizer_LaunchData *launch,
                            Sanitizer_StreamHandle stream, recording *recorded) {
     bool is_marked = kernel->flagged.count;
-    const void *word = recorded ? recording_add_part(recorded, is_marked) : NULL;
+    const void *word = recorded ? recording_word(recorded, is_marked) : NULL;
     if (recorded && is_marked && atomic_exchange(&kernel->marked_on, stream) != stream)
         mark_flags(kernel, launch, stream, recorded);
     REQUIRE(sanitizerSetLaunchCallbackData, launch->hLaunch, launch->function, launch->hStream, word);

@@ -5,6 +5,7 @@
 #include "check/driver/mapped_access.h"
 #include "check/events.h"
 #include "check/support/heap.h"
+#include "check/support/map.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -28,8 +29,15 @@ struct recording {
     struct recorder *recorder;
     uint32_t ticket;
     bool is_taken;
+    bool is_marked;
+    bool is_graph, is_in_sequence;
+    bool has_strays; /* Some runs belong to no one part. */
     LIST(recording_part) parts;
+    number_map places; /* from a key's part to the place in `parts` plus one, or to `shared` */
 };
+
+/* It stands for several kernels, whose grids' ids are the same in the bits that a key holds. */
+static char shared;
 
 typedef struct recorder {
     CUfunction reduce;
@@ -109,13 +117,14 @@ void recorder_open(gpu_context *context) {
 }
 
 static void finish(recording *recorded, bool whole) {
+    whole &= !recorded->has_strays;
     for (size_t i = 0; i < recorded->parts.count; i++) {
         const recording_part *part = &recorded->parts.items[i];
         if (part->maps)
             mapped_access_end(part->maps, part->work, whole);
-        if (part->work)
-            check_work_done(part->work, whole);
+        check_work_done(part->work, whole);
     }
+    map_clear(&recorded->places, NULL);
     free(recorded->parts.items);
     recorded->parts.items = NULL;
     recorded->parts.count = recorded->parts.room = 0;
@@ -142,16 +151,27 @@ static bool take_run(recorder *from, recorder_run *run) {
     return true;
 }
 
+/* Returns null if the run cannot be given to any kernel. */
+static const recording_part *part_of(recording *recorded, recorder_run run) {
+    if (!recorded->is_graph || !recorded->parts.count)
+        return recorded->parts.items;
+    const void *place = map_get(&recorded->places, (run.key & RECORDER_PART_MASK) >> RECORDER_PART_SHIFT);
+    if (place && place != &shared)
+        return &recorded->parts.items[(uintptr_t)place - 1];
+    recorded->has_strays |= !recorded->is_in_sequence;
+    return recorded->is_in_sequence ? &recorded->parts.items[recorded->parts.count - 1] : NULL;
+}
+
 static void collect_from(recorder *from) {
     check_span spans[SPANS_AT_ONCE];
     size_t count = 0;
     uint64_t work = 0;
     for (recorder_run run; take_run(from, &run);) {
         recording *recorded = &from->recordings[(run.key >> RECORDER_TICKET_SHIFT) % RECORDER_TICKETS];
-        size_t part = (run.key >> RECORDER_PART_SHIFT) % RECORDER_PARTS;
         check_span span = span_of(run);
         bool is_receipt = (int)span.mode == RECORDER_RECEIPT;
-        uint64_t owner = !is_receipt && part < recorded->parts.count ? recorded->parts.items[part].work : 0;
+        const recording_part *part = is_receipt ? NULL : part_of(recorded, run);
+        uint64_t owner = part ? part->work : 0;
         if (count && (owner != work || count == SPANS_AT_ONCE)) {
             check_work_spans(work, spans, count);
             count = 0;
@@ -165,8 +185,8 @@ static void collect_from(recorder *from) {
                 span = (check_span){span.address, span.width * span.rows, .mode = span.mode};
             if ((int)span.mode == RECORDER_MAPPED_READ) {
                 span.mode = CHECK_READ;
-                if (recorded->parts.items[part].maps)
-                    mapped_access_note_load(recorded->parts.items[part].maps, span);
+                if (part->maps)
+                    mapped_access_note_load(part->maps, span);
             }
             spans[count++] = span;
         }
@@ -232,7 +252,7 @@ void recorder_close(gpu_context *context) {
     free(closed);
 }
 
-recording *recording_begin(gpu_context *context) {
+recording *recording_begin(gpu_context *context, bool is_graph) {
     recorder *owner = context ? context->recorder : NULL;
     if (!owner)
         return NULL;
@@ -242,24 +262,21 @@ recording *recording_begin(gpu_context *context) {
     if (recorded->is_taken) {
         recorded = NULL;
     } else {
-        *recorded = (recording){.recorder = owner, .ticket = owner->last_ticket, .is_taken = true};
+        *recorded = (recording){
+            .recorder = owner, .ticket = owner->last_ticket, .is_taken = true, .is_graph = is_graph};
         owner->in_flight++;
     }
     pthread_mutex_unlock(&lock);
     return recorded;
 }
 
-bool recording_is_full(const recording *recorded) {
-    return recorded->parts.count == RECORDER_PARTS;
-}
-
-const void *recording_add_part(recording *recorded, bool is_marked) {
-    recorder_word options = recorded->recorder->size_class | (is_marked ? RECORDER_OPTION_MARKED : 0);
-    recorder_word word = (recorder_word)recorded->ticket << RECORDER_TICKET_SHIFT |
-                         (recorder_word)recorded->parts.count << RECORDER_PART_SHIFT |
-                         options << RECORDER_MODE_SHIFT | recorded->recorder->table >> RECORDER_PAGE_SHIFT;
-    LIST_PUSH(recorded->parts, (recording_part){0});
-    return (const void *)word;
+const void *recording_word(recording *recorded, bool is_marked) {
+    recorded->is_marked |= is_marked;
+    recorder_word options =
+        recorded->recorder->size_class | (recorded->is_marked ? RECORDER_OPTION_MARKED : 0);
+    return (const void *)((recorder_word)recorded->ticket << RECORDER_TICKET_SHIFT |
+                          (recorded->is_graph ? RECORDER_PART_MASK : 0) | options << RECORDER_MODE_SHIFT |
+                          recorded->recorder->table >> RECORDER_PAGE_SHIFT);
 }
 
 /* Functions are aligned to eight instructions, so no two share a byte of the marks. */
@@ -283,8 +300,15 @@ void recording_mark(recording *recorded, Sanitizer_StreamHandle stream, uint64_t
     free(marks);
 }
 
-void recording_set_work(recording *recorded, size_t part, uint64_t work, mapped_access *maps) {
-    recorded->parts.items[part] = (recording_part){work, maps};
+void recording_add_part(recording *recorded, uint64_t grid, uint64_t work, mapped_access *maps) {
+    LIST_PUSH(recorded->parts, (recording_part){work, maps});
+    if (recorded->is_graph &&
+        map_put(&recorded->places, grid % RECORDER_PARTS, (void *)recorded->parts.count))
+        map_put(&recorded->places, grid % RECORDER_PARTS, &shared);
+}
+
+void recording_note_sequence(recording *recorded) {
+    recorded->is_in_sequence = true;
 }
 
 void recording_end(recording *recorded, CUstream stream) {

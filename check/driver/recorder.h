@@ -5,7 +5,7 @@
 
 #include "check/driver/streams.h"
 
-/* The accesses of one launch. It has a part for each kernel: one, or for a graph up to RECORDER_PARTS. */
+/* The accesses of one launch. It has a part for each kernel, of which a graph may have many. */
 typedef struct recording recording;
 typedef struct mapped_access mapped_access;
 
@@ -24,18 +24,22 @@ void recorder_await_held(void);
 size_t recorder_collect(void);
 
 /* Null if nothing can be recorded now. */
-recording *recording_begin(gpu_context *context);
-bool recording_is_full(const recording *recorded);
+recording *recording_begin(gpu_context *context, bool is_graph);
 
-/* Adds a part, and returns the word for its patches. `is_marked` says that recording_mark() applies to it. */
-const void *recording_add_part(recording *recorded, bool is_marked);
+/* Returns the word for a kernel's patches. `is_marked` says that recording_mark() applies to that kernel. */
+const void *recording_word(recording *recorded, bool is_marked);
 
 /* Queues on `stream` a note that the instructions at `offsets` in a function may carry flags. */
 void recording_mark(recording *recorded, Sanitizer_StreamHandle stream, uint64_t address, uint64_t bytes,
                     const uint32_t *offsets, size_t count);
 
-/* Names the engine's work that a part belongs to, and takes over `maps`, which may be null. */
-void recording_set_work(recording *recorded, size_t part, uint64_t work, mapped_access *maps);
+/* Names the engine's work for a kernel, and takes over `maps`, which may be null. `grid` is the id of its
+ * grid, which matters only in a graph. */
+void recording_add_part(recording *recorded, uint64_t grid, uint64_t work, mapped_access *maps);
+
+/* Says that a graph's parts were told one after another. The last then takes the accesses of any grid that
+ * cannot be told from the others, or that the Sanitizer library did not announce. */
+void recording_note_sequence(recording *recorded);
 
 /* Either ends it: the first once its kernels are queued on `stream`, the second (null is allowed) if none
  * was. */

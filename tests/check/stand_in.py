@@ -133,14 +133,17 @@ class Kernel:
 
 
 class Graph:
-    """A chain of nodes, each a type, an address and a size. A kernel has its handle and its arguments."""
+    """A chain of nodes, each a type, an address and a size.
+
+    A kernel has its handle and its arguments instead, and then perhaps its grid's id and an address that it writes.
+    """
 
     def __init__(self, *nodes):
         call("cuGraphCreate", place(words(0)), 0)
         state.has_graph = True
         self.handle, self.works, last = next(handles), [], 0
         for node in nodes:
-            last = place(words(last, *node))
+            last = place(words(last, *node, 0, 0))
             self.works += [last] if node[0] != ALLOCATION_NODE else []
         call("cuGraphInstantiateWithFlags", place(words(self.handle)), last, 0)
 

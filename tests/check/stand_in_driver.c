@@ -40,6 +40,7 @@ typedef struct stream {
 typedef struct node {
     struct node *previous;
     uint64_t type, address, bytes;
+    uint64_t grid, written; /* A kernel's id, and where it writes one byte, or 0. */
 } node;
 
 /* The script reads and sets these. */
@@ -54,6 +55,7 @@ static recorder_word launch_word;
 static bool sees_tensor_loads;
 static const check_span *touched; /* by the latest recorded kernel */
 static size_t touched_count;
+static const node *last_node; /* of a graph that is being launched */
 static recorder_run *ring;
 static size_t ring_heads[MOST_CONTEXTS];
 static uint32_t ended_ticket, queued_ticket; /* of a slow GPU */
@@ -100,13 +102,14 @@ static void send_receipt(uint32_t ticket) {
                         RECORDER_WHOLE});
 }
 
-static void send_span(check_span span) {
+static void send_span(check_span span, uint64_t grid) {
     if ((int)span.mode == RECORDER_MAPPED_READ && !sees_tensor_loads)
         return;
     for (uint64_t at = span.address, end = at + span.width, bytes; at < end; at += bytes) {
         uint64_t offset = at % RECORDER_PAGE_BYTES;
         bytes = end - at < RECORDER_PAGE_BYTES - offset ? end - at : RECORDER_PAGE_BYTES - offset;
-        recorder_word key = launch_word >> RECORDER_PART_SHIFT << RECORDER_PART_SHIFT |
+        recorder_word key = RECORDER_WORD_OF_GRID(launch_word, grid) >> RECORDER_PART_SHIFT
+                                                                            << RECORDER_PART_SHIFT |
                             (recorder_word)span.mode << RECORDER_MODE_SHIFT | at >> RECORDER_PAGE_SHIFT;
         send((recorder_run){key, 1ull << 48 | (bytes - 1) << 16 | offset});
     }
@@ -136,10 +139,13 @@ void stand_in_run(kernel *code, const check_span *spans, size_t count) {
 
 void stand_in_run_node(node *work) {
     Sanitizer_GraphNodeLaunchData told = {.node = (CUgraphNode)work, .nodeType = (CUgraphNodeType)work->type};
-    if (work->type == CU_GRAPH_NODE_TYPE_KERNEL)
+    if (work->type == CU_GRAPH_NODE_TYPE_KERNEL) {
         told.launchData = launch_of((kernel *)work->address);
-    else
+        told.launchData.gridId = work->grid;
+        last_node = work;
+    } else {
         told.memsetData = (Sanitizer_MemsetData){.address = work->address, .width = work->bytes};
+    }
     stand_in_tell(SANITIZER_CB_DOMAIN_GRAPHS, SANITIZER_CBID_GRAPHS_NODE_LAUNCH_BEGIN, &told);
 }
 
@@ -214,7 +220,11 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     const recorder_reduction *job = arguments[0];
     ring = job->ring;
     for (; touched_count; touched_count--)
-        send_span(*touched++);
+        send_span(*touched++, 1);
+    /* As on a GPU, all the kernels of a chain get the word that was set last. */
+    for (; last_node; last_node = last_node->previous)
+        if (last_node->written)
+            send_span((check_span){last_node->written, 1, .mode = CHECK_WRITE}, last_node->grid);
     if (stand_in.is_slow)
         queued_ticket = job->ticket;
     else

@@ -225,6 +225,12 @@ def products_in_a_graph(what):
     copy(allocate(SIZE), {"factor": a, "first": results[0]}.get(what, results[1]), 256, two)
 
 
+def chain_of_kernels(second_grid):
+    first, second = (Kernel(module, name, 8).handle for name in ("first", "second"))
+    s.Graph((s.KERNEL_NODE, first, 0, 3, a), (s.KERNEL_NODE, second, 0, int(second_grid), b)).launch(one)
+    fill(a, SIZE, two)
+
+
 def hidden_host_memory(how, racy_steps="0", steps="1"):
     """A kernel writes pinned memory that is not guarded as it is launched."""
     result = allocate(SIZE, s.host_pages(SIZE), "cuMemHostAlloc")

@@ -182,6 +182,11 @@ class DriverFeedTest(CommandTest):
         self.check(SUSPECTED, "recorded_maps", "whole", "read output", "200", "400", options=EARLY)
         self.check(ERROR, "recorded_maps", "whole", "read output", "200 201", "400", options=EARLY)
 
+    def test_each_kernel_of_a_graph_gets_its_own_accesses(self):
+        self.assertEqual(self.check(ERROR, "chain_of_kernels", "4")["findings"][0]["first"]["name"], "first")
+        # Grids whose ids cannot be told apart still have their race found.
+        self.check(ERROR, "chain_of_kernels", str(3 + 8192))
+
     def test_the_maps_of_a_graphs_products_are_read(self):
         for result in ("first", "second"):
             self.assertEqual(self.check(ERROR, "products_in_a_graph", result)["unchecked"], {})

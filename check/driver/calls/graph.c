@@ -16,13 +16,11 @@ typedef struct step {
     unsigned flags;
     known_kernel *kernel; /* or null */
     recording *recorded;  /* of a kernel, or null */
-    size_t part;
 } step;
 
 typedef struct graph_launch {
     LIST(step) steps;
-    LIST(recording *) recordings;
-    size_t parts; /* in the last recording */
+    recording *recorded; /* or null */
     uint64_t captured_at;
     CUgraphExec executable;
     bool is_first; /* of that graph */
@@ -81,16 +79,11 @@ static bool uses_maps(const known_kernel *kernel) {
 static step kernel_step(const driver_call *call, const Sanitizer_LaunchData *launch) {
     known_kernel *kernel = module_find_kernel(launch);
     bool is_patched = kernel && kernel->is_patched;
-    recording *recorded =
-        launching.recordings.count ? launching.recordings.items[launching.recordings.count - 1] : NULL;
-    if (!is_patched || context_find(launch->context) != call->context) {
-        recorded = NULL; /* Another device may not reach this context's table. */
-    } else if (!recorded || recording_is_full(recorded)) {
-        launching.parts = 0;
-        recorded = recording_begin(call->context);
-        if (recorded)
-            LIST_PUSH(launching.recordings, recorded);
-    }
+    /* Another device may not reach this context's table. */
+    bool can_record = is_patched && context_find(launch->context) == call->context;
+    if (can_record && !launching.recorded)
+        launching.recorded = recording_begin(call->context, true);
+    recording *recorded = can_record ? launching.recorded : NULL;
     if (is_patched)
         kernel_prepare_launch(kernel, launch, launch->hApiStream, recorded);
     kernel_count_gaps(kernel, recorded);
@@ -101,8 +94,7 @@ static step kernel_step(const driver_call *call, const Sanitizer_LaunchData *lau
     return (step){.flags = CHECK_IN_GRAPH | (seen ? kernel_flags(kernel) | seen : 0),
                   .name = launch->functionName ? launch->functionName : "a kernel",
                   .kernel = kernel,
-                  .recorded = recorded,
-                  .part = recorded ? launching.parts++ : 0};
+                  .recorded = recorded};
 }
 
 void graph_on_node(driver_call *call, const Sanitizer_GraphNodeLaunchData *node) {
@@ -138,7 +130,7 @@ static void issue(const step *work, uint64_t stream) {
     mapped_access *maps = uses_maps(work->kernel) ? begin_maps(work, &told) : NULL;
     uint64_t number = check_work_issue(&told);
     if (work->recorded) {
-        recording_set_work(work->recorded, work->part, number, maps);
+        recording_add_part(work->recorded, work->told.launchData.gridId, number, maps);
         check_hold(number, launching.is_first);
     }
 }
@@ -217,6 +209,8 @@ static void tell_launch(const driver_call *call, uint64_t stream) {
     if (outline.is_chain || outline.is_opaque || has_flags || !issue_by_edges(call, outline.edges, stream)) {
         for (size_t i = 0; i < launching.steps.count; i++)
             issue(&launching.steps.items[i], stream);
+        if (launching.recorded)
+            recording_note_sequence(launching.recorded);
         if (!outline.is_chain)
             check_unchecked(CHECK_GAP_GRAPH);
     }
@@ -230,14 +224,12 @@ static void after_launch(driver_call *call) {
     uint64_t stream = call->result == CUDA_SUCCESS ? call_stream(call) : 0;
     if (stream)
         tell_launch(call, stream);
-    for (size_t i = 0; i < launching.recordings.count; i++)
-        if (stream)
-            recording_end(launching.recordings.items[i], call->stream);
-        else
-            recording_cancel(launching.recordings.items[i]);
+    if (stream && launching.recorded)
+        recording_end(launching.recorded, call->stream);
+    else
+        recording_cancel(launching.recorded);
     recorder_await_held();
     free(launching.steps.items);
-    free((void *)launching.recordings.items);
     map_clear(&launching.turns, NULL);
     map_clear(&launching.turns_told, NULL);
     launching = (graph_launch){0};

@@ -117,7 +117,7 @@ void launch_on_kernel(driver_call *call, const Sanitizer_LaunchData *launch) {
         call_may_signal(call);
     if (!launching.kernel || !launching.kernel->is_patched)
         return;
-    launching.recording = recording_begin(context_find(launch->context));
+    launching.recording = recording_begin(context_find(launch->context), false);
     kernel_prepare_launch(launching.kernel, launch, launch->hStream, launching.recording);
 }
 
@@ -155,7 +155,7 @@ static void issue_kernel(known_kernel *kernel, uint64_t stream) {
     kernel_count_gaps(kernel, launching.recording || !kernel->is_patched);
     uint64_t number = check_work_issue(&work);
     if (launching.recording) {
-        recording_set_work(launching.recording, 0, number, maps);
+        recording_add_part(launching.recording, 0, number, maps);
         check_hold(number, !atomic_exchange(&kernel->was_recorded, true));
     }
 }

@@ -12,6 +12,12 @@ INLINE recorder_table *table_of(recorder_word launch) {
     return (recorder_table *)((launch & RECORDER_PAGE_MASK) << RECORDER_PAGE_SHIFT);
 }
 
+INLINE recorder_word own_word(const void *data) {
+    recorder_word grid;
+    asm("mov.u64 %0, %%gridid;" : "=l"(grid));
+    return RECORDER_WORD_OF_GRID((recorder_word)data, grid);
+}
+
 /* The intrinsics cannot know that the table is global memory, and would test for it at every access. */
 INLINE recorder_word claim(recorder_word *slot, recorder_word key) {
     recorder_word found;
@@ -93,7 +99,7 @@ INLINE bool is_marked(recorder_word launch, uint64_t instruction) {
 
 PATCH towpath_check_access(void *data, uint64_t instruction, void *pointer, uint32_t bytes, uint32_t flags,
                            const void *value) {
-    auto launch = (recorder_word)data;
+    auto launch = own_word(data);
     auto address = (uint64_t)pointer;
     unsigned kind = flags & (SANITIZER_MEMORY_DEVICE_FLAG_READ | SANITIZER_MEMORY_DEVICE_FLAG_WRITE);
     if (!launch || !kind || !bytes || (flags & SANITIZER_MEMORY_DEVICE_FLAG_PREFETCH))
@@ -114,23 +120,23 @@ PATCH towpath_check_access(void *data, uint64_t instruction, void *pointer, uint
 
 PATCH towpath_check_async_copy(void *data, uint64_t, void *source, uint32_t, uint32_t bytes) {
     if (data && source && bytes)
-        record((recorder_word)data, CHECK_READ, (uint64_t)source, bytes);
+        record(own_word(data), CHECK_READ, (uint64_t)source, bytes);
     return SANITIZER_PATCH_SUCCESS;
 }
 
 PATCH towpath_check_bulk_read(void *data, uint64_t, uint64_t source, uint32_t, uint32_t, uint32_t blocks,
                               uint32_t) {
-    record_block((recorder_word)data, CHECK_READ, source, (blocks & 0xffff) * 16);
+    record_block(own_word(data), CHECK_READ, source, (blocks & 0xffff) * 16);
     return SANITIZER_PATCH_SUCCESS;
 }
 
 PATCH towpath_check_bulk_write(void *data, uint64_t, uint64_t destination, uint32_t, uint32_t blocks) {
-    record_block((recorder_word)data, CHECK_WRITE, destination, (blocks & 0xffff) * 16);
+    record_block(own_word(data), CHECK_WRITE, destination, (blocks & 0xffff) * 16);
     return SANITIZER_PATCH_SUCCESS;
 }
 
 PATCH towpath_check_bulk_update(void *data, uint64_t, uint64_t destination, uint32_t, uint32_t blocks) {
-    record_block((recorder_word)data, CHECK_UPDATE, destination, (blocks & 0xffff) * 16);
+    record_block(own_word(data), CHECK_UPDATE, destination, (blocks & 0xffff) * 16);
     return SANITIZER_PATCH_SUCCESS;
 }
 
@@ -156,7 +162,7 @@ INLINE bool is_new_box(recorder_word launch, const recorder_word *map, const ten
 PATCH towpath_check_tensor_load(void *data, uint64_t, uint64_t map_address, uint32_t, uint32_t, int32_t first,
                                 int32_t second, int32_t third, int32_t fourth, int32_t fifth, uint32_t,
                                 uint32_t, uint32_t mask_and_offsets, uint32_t mode) {
-    auto launch = (recorder_word)data;
+    auto launch = own_word(data);
     if (!launch)
         return SANITIZER_PATCH_SUCCESS;
     /* A kernel may rewrite a map that lies in memory, which its caches would not show. */

@@ -20,26 +20,32 @@ enum {
     RECORDER_MARK_BYTES = 1 << 21,
     RECORDER_TICKETS = 1 << 14, /* launches in flight */
     RECORDER_BOXES = 1 << 17,
-    RECORDER_PARTS = 1 << 11,
+    RECORDER_PARTS = 1 << 13,
     RECORDER_RING_RUNS = 1 << 20,
     RECORDER_LAUNCH_RUNS = 1 << 17,
     RECORDER_REDUCE_THREADS = 32 * RECORDER_GROUP,
     RECORDER_BLOCK_SLOTS = 256, /* slots that one block of the reducing kernel looks at */
 };
 
-/* A key is, from the top: ticket (16 bits), part of a graph (11), check_mode (3), page (34). The word that a
+/* A key is, from the top: ticket (14 bits), part of a graph (13), check_mode (3), page (34). The word that a
  * launch hands its patches has the same shape, with the table's own page, and options in place of the mode.
  */
 enum {
     RECORDER_MODE_SHIFT = 34,
     RECORDER_PART_SHIFT = 37,
-    RECORDER_TICKET_SHIFT = 48,
+    RECORDER_TICKET_SHIFT = 50,
     RECORDER_OPTION_SIZE_CLASS = 3,
     RECORDER_OPTION_MARKED = 4, /* some of the kernel's instructions are in `marks` */
 };
 #define RECORDER_PAGE_MASK ((1ull << RECORDER_MODE_SHIFT) - 1)
 
 typedef unsigned long long recorder_word;
+
+/* A graph's kernels that follow one another all get the word of the last of them. So a graph's word has all
+ * the bits of its part set, and each kernel puts its own grid's id there. */
+#define RECORDER_PART_MASK ((RECORDER_PARTS - 1ull) << RECORDER_PART_SHIFT)
+#define RECORDER_WORD_OF_GRID(word, grid) \
+    ((word) & (~RECORDER_PART_MASK | (recorder_word)(grid) << RECORDER_PART_SHIFT))
 
 typedef struct recorder_tally {
     uint32_t blocks, wanted, lost;

@@ -70,6 +70,16 @@ static void kernels_pass_a_flag(scene &s) {
     consume_volatile<<<1, 1, 0, s.three>>>(s.b + 1, s.a, s.a + 64);
 }
 
+// The kernel with the flag is not the last of its graph, whose later kernel has none.
+static void graph_waits_on_a_flag(scene &s) {
+    s.begin_capture();
+    consume<<<1, 1, 0, s.one>>>(s.b, s.a, s.a + 64);
+    fill<<<1, block, 0, s.one>>>(s.b, 1);
+    cudaGraphExec_t graph = instantiate(s.end_capture());
+    produce<<<1, 1, 0, s.two>>>(s.a, s.a + 64);
+    MUST(cudaGraphLaunch(graph, s.one));
+}
+
 static __global__ void add_under_lock(int *total, int *lock) {
     while (atomicCAS(lock, 0, 1)) {
     }
@@ -301,6 +311,7 @@ int main(int argc, char **argv) {
             PROGRAM(widened_load, "none"),
             PROGRAM(padded_async_copy, "none"),
             PROGRAM(kernels_pass_a_flag, "none"),
+            PROGRAM(graph_waits_on_a_flag, "none"),
             PROGRAM(kernels_share_a_lock, "none"),
             PROGRAM(host_polls_a_flag, "none"),
             PROGRAM(streams_pass_a_value, "none"),
