@@ -18,7 +18,7 @@ tow_status tow__copy_call_prepare(tow__copy_call *call, tow_stream *stream, cons
     call->pending = call->strict = false;
     call->seen = (tow__mark){0};
     call->fault = NULL;
-    call->kernel_fault = 0;
+    call->kernel_faults = 0;
     call->exhausted = NULL;
     call->lacking = 0;
     call->tables = NULL;

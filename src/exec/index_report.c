@@ -5,12 +5,18 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
+
+/* The stages of a route run side by side, so each has a record of its own, after the host's. */
+enum {
+    RECORDS = 1 + TOW__MAX_STAGES
+};
 
 struct tow__index_report {
     tow__deferred_error deferred_error; /* first, so that it stands for the whole */
-    tow_buffer *pinned;                 /* holds the record; null if `spare` does */
-    tow__index_fault *record;
-    tow__index_fault spare;
+    tow_buffer *pinned;                 /* holds the records; null if `spare` does */
+    tow__index_fault *records;
+    tow__index_fault spare[RECORDS];
     tow__index_limits limits;
 };
 
@@ -27,10 +33,12 @@ void tow__index_limits_add(tow__index_limits *limits, const tow_view *dst, const
 
 static tow_status check(tow__deferred_error *deferred_error, char message[TOW_TEXT_BYTES]) {
     tow__index_report *report = (tow__index_report *)deferred_error;
-    tow__index_fault fault = *report->record;
+    tow__index_fault fault = {0};
+    for (int i = 0; i < RECORDS && fault.where == 0; i++)
+        fault = report->records[i];
     if (fault.where == 0)
         return TOW_OK;
-    *report->record = (tow__index_fault){0};
+    memset(report->records, 0, sizeof report->spare);
     int axis = (int)(fault.where >> 2) % TOW_MAX_RANK;
     bool in_dst = fault.where >> 1 & 1;
     int64_t extent = report->limits.extents[in_dst][axis];
@@ -49,11 +57,11 @@ static void drop(tow__deferred_error *deferred_error) {
     tow__heap_free(report);
 }
 
-static tow_status find_record(tow__copy_call *call, tow_runtime *runtime, tow__index_report *report) {
-    report->record = &report->spare;
+static tow_status find_records(tow__copy_call *call, tow_runtime *runtime, tow__index_report *report) {
+    report->records = report->spare;
     if (runtime->backend->kind == TOW_BACKEND_CPU)
         return TOW_OK;
-    tow_status status = tow__buffer_allocate_scratch(runtime, TOW_MEMORY_PINNED, -1, sizeof *report->record,
+    tow_status status = tow__buffer_allocate_scratch(runtime, TOW_MEMORY_PINNED, -1, sizeof report->spare,
                                                      NULL, &report->pinned);
     if (status == TOW_ERROR_OUT_OF_MEMORY && !call->operation.capture_id) {
         call->lacking = TOW_MEMORY_PINNED;
@@ -61,8 +69,8 @@ static tow_status find_record(tow__copy_call *call, tow_runtime *runtime, tow__i
     }
     TOW__TRY(status);
     TOW__TRY(tow__tracker_wait(&report->pinned->tracker, TOW_HOST));
-    report->record = (tow__index_fault *)report->pinned->address;
-    *report->record = (tow__index_fault){0};
+    report->records = (tow__index_fault *)report->pinned->address;
+    memset(report->records, 0, sizeof report->spare);
     return TOW_OK;
 }
 
@@ -75,20 +83,20 @@ tow_status tow__index_report_start(tow__copy_call *call, tow_runtime *runtime,
     report->deferred_error.check = check;
     report->deferred_error.drop = drop;
     report->limits = *limits;
-    tow_status status = find_record(call, runtime, report);
+    tow_status status = find_records(call, runtime, report);
     if (status == TOW_OK && deferred)
         status = tow__operation_attach(&call->operation, &report->deferred_error);
     if (status != TOW_OK) {
         drop(&report->deferred_error);
         return status;
     }
-    call->fault = report->record;
-    call->kernel_fault = report->pinned ? report->pinned->kernel_address : 0;
+    call->fault = report->records;
+    call->kernel_faults = report->pinned ? report->pinned->kernel_address + sizeof(tow__index_fault) : 0;
     *out_report = deferred ? NULL : report;
     return TOW_OK;
 }
 
-/* What was queued before a failure may still write the record. An interrupted call must not wait for that, so
+/* What was queued before a failure may still write a record. An interrupted call must not wait for that, so
  * its operation takes the report over. */
 static tow_status finish_after_failure(tow__copy_call *call, tow__index_report *report, tow_status status) {
     tow__error error;

@@ -15,8 +15,8 @@ typedef struct tow__index_limits {
 /* `src` is null for a fill. */
 void tow__index_limits_add(tow__index_limits *limits, const tow_view *dst, const tow_view *src);
 
-/* Gives the call a fault record, in pinned memory of `runtime`; if there is none, call->lacking says so. If
- * the report is `deferred`, the call's operation takes it over, and `*out_report` is null. */
+/* Gives the call its fault records, in pinned memory of `runtime`; if there is none, call->lacking says so.
+ * If the report is `deferred`, the call's operation takes it over, and `*out_report` is null. */
 tow_status tow__index_report_start(tow__copy_call *call, tow_runtime *runtime,
                                    const tow__index_limits *limits, bool deferred,
                                    tow__index_report **out_report);

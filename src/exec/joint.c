@@ -59,12 +59,12 @@ static tow_status move(const tow__work *work, const tow__chunk_step *at) {
             continue;
         tow__chunk_step step = *at;
         step.chunk -= part->first_chunk;
-        if (at->stage < work->route->stage_count - 1)
-            step.dst =
-                (tow__slot){at->dst.address + (uint64_t)part->offset, own->route->rings[at->stage].packing};
-        if (at->stage > 0)
+        if (at->step.stage_number < work->route->stage_count - 1)
+            step.dst = (tow__slot){at->dst.address + (uint64_t)part->offset,
+                                   own->route->rings[at->step.stage_number].packing};
+        if (at->step.stage_number > 0)
             step.src = (tow__slot){at->src.address + (uint64_t)part->offset,
-                                   own->route->rings[at->stage - 1].packing};
+                                   own->route->rings[at->step.stage_number - 1].packing};
         TOW__TRY(own->move(own, &step));
     }
     return TOW_OK;

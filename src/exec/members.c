@@ -148,7 +148,7 @@ static void lay_out_transfer(const shared_work *all, size_t member, const tow__s
 static void get_half(const tow__layout_list *list, size_t i, tow__layout *out_layout) {
     const member_list *chunk = (const member_list *)list;
     const shared_work *all = chunk->all;
-    bool unpacks = chunk->at->stage == 1;
+    bool unpacks = chunk->at->step.stage_number == 1;
     tow__slot slot = unpacks ? chunk->at->src : chunk->at->dst;
     slot.address += (uint64_t)(all->offsets[chunk->first + i] - all->offsets[chunk->first]);
     tow__transfer whole, half;

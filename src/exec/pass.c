@@ -34,16 +34,16 @@ static void shrink(tow__work *work, int64_t slot_bytes) {
 static void cut_part(const tow__pass_work *all, const tow__chunk_step *at, tow__transfer *part) {
     const tow__pass *pass = all->pass;
     const tow__stage *stage = at->step.stage;
-    bool first = at->stage == 0, last = at->stage == pass->route.stage_count - 1;
+    bool first = at->step.stage_number == 0, last = at->step.stage_number == pass->route.stage_count - 1;
     if (first && last) {
         tow__transfer_assign(part, &pass->transfer);
     } else {
         int converter = pass->route.converter;
         tow__box_move move = {last ? NULL : &at->dst, first ? NULL : &at->src,
                               pass->guarded ? pass->guards : NULL,
-                              at->stage < converter   ? TOW__BEFORE_CONVERSION
-                              : at->stage > converter ? TOW__AFTER_CONVERSION
-                                                      : TOW__CONVERTS};
+                              at->step.stage_number < converter   ? TOW__BEFORE_CONVERSION
+                              : at->step.stage_number > converter ? TOW__AFTER_CONVERSION
+                                                                  : TOW__CONVERTS};
         tow__box box;
         tow__chunking_box(&all->chunking, &pass->transfer.layout, at->chunk, &box);
         tow__box_transfer(&pass->transfer, &box, move, part);
@@ -71,9 +71,10 @@ static tow_status move(const tow__work *work, const tow__chunk_step *at) {
             &at->step, &part.layout.inner, request->item, request->problem.item_size);
     }
     if (engine == TOW__ENGINE_HOST) {
-        tow__file *dst =
-            at->stage == work->route->stage_count - 1 ? buffer_of(all->bound, all->pass->dst)->file : NULL;
-        tow__file *src = at->stage == 0 ? buffer_of(all->bound, all->pass->src)->file : NULL;
+        tow__file *dst = at->step.stage_number == work->route->stage_count - 1
+                             ? buffer_of(all->bound, all->pass->dst)->file
+                             : NULL;
+        tow__file *src = at->step.stage_number == 0 ? buffer_of(all->bound, all->pass->src)->file : NULL;
         if (dst || src)
             return tow__file_engine_move(&at->step, &part, dst, src);
     }

@@ -179,8 +179,8 @@ static uint32_t host_flags(const pipeline *pipe, int stage) {
 static tow_status move_chunk(pipeline *pipe, int stage, int64_t chunk) {
     const tow__fork *fork = pipe->fork_of[stage];
     tow__chunk_step at = {.step = {pipe->call, &pipe->route->stages[stage], fork ? fork->queue : NULL,
-                                   host_flags(pipe, stage), &pipe->backlog, pipe->work->chunk_count > 1},
-                          .stage = stage,
+                                   host_flags(pipe, stage), &pipe->backlog, pipe->work->chunk_count > 1,
+                                   stage},
                           .chunk = chunk};
     if (stage < pipe->last)
         at.dst = find_slot(pipe, stage, chunk, at.step.stage);

@@ -8,7 +8,6 @@
 /* One chunk at one stage. A slot counts unless the stage is the route's first (`src`) or last (`dst`). */
 typedef struct tow__chunk_step {
     tow__step step;
-    int stage;
     int64_t chunk;
     tow__slot dst;
     tow__slot src;

@@ -13,6 +13,7 @@ typedef struct tow__step {
     uint32_t host_flags;     /* TOW__HOST_* */
     tow__backlog *backlog;
     bool has_neighbours; /* other chunks come before or after this one */
+    int stage_number;    /* in its route */
 } tow__step;
 
 /* Many small layouts that do not conflict. */

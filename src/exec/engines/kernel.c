@@ -21,14 +21,19 @@ static uint32_t processors_for(const tow__step *step) {
     return step->call->max_processors > 0 ? 0 : step->queue->device->processors;
 }
 
+static uint64_t fault_record(const tow__step *step) {
+    uint64_t first = step->call->kernel_faults;
+    return first ? first + (uint64_t)step->stage_number * sizeof(tow__index_fault) : 0;
+}
+
 tow_status tow__kernel_engine_move(const tow__step *step, const tow__transfer *transfer) {
     const tow__indexed_layout *layout = &transfer->layout;
     uint32_t processors = processors_for(step);
     tow__launch launch;
     if (transfer->converts)
-        tow__launch_convert(layout, &transfer->conversion, step->call->kernel_fault, processors, &launch);
+        tow__launch_convert(layout, &transfer->conversion, fault_record(step), processors, &launch);
     else if (layout->count > 0)
-        tow__launch_indexed(layout, step->call->kernel_fault, &launch);
+        tow__launch_indexed(layout, fault_record(step), &launch);
     else
         tow__launch_copy(&layout->inner, processors, &launch);
     if (step->stage->crosses_link)
@@ -46,7 +51,7 @@ tow_status tow__kernel_engine_fill(const tow__step *step, const tow__layout *lay
 tow_status tow__kernel_engine_combine(const tow__step *step, const tow__combination *combination,
                                       uint64_t result) {
     tow__launch launch;
-    tow__launch_combine(combination, result, step->call->kernel_fault, &launch);
+    tow__launch_combine(combination, result, fault_record(step), &launch);
     return queue_launch(step, &launch);
 }
 
