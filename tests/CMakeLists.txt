@@ -110,6 +110,10 @@ function(towpath_conformance_test name)
     if(NOT name STREQUAL copy_staged) # it splits a real GPU, and needs two simulated ones
         towpath_test(${name}.lone-sim sim cuda towpath_cli sim --devices 1 -- ${program})
     endif()
+    if(NOT TOWPATH_SANITIZE AND NOT name STREQUAL copy_host) # it makes a race on purpose
+        towpath_test(${name}.checked-sim sim cuda towpath_cli sim --devices 2 --check --host-access -- ${program})
+        set_property(TEST ${name}.checked-sim APPEND PROPERTY ENVIRONMENT TOWPATH_TEST_SCALE=0.1)
+    endif()
     towpath_test(${name}.gpu gpu cuda ${program})
     if(NOT name STREQUAL foreign_memory) # it makes that memory through CUDA's own calls
         towpath_test(${name}.hip-sim hip-sim hip towpath_cli sim --vendor hip --devices 2 -- ${program})
