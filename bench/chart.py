@@ -23,7 +23,7 @@ STYLES = {
 
 WIDTH, MARGIN, NAME_WIDTH, ROW_HEIGHT = 760, 20, 190, 17
 LEFT, RIGHT = MARGIN + NAME_WIDTH, WIDTH - 2 * MARGIN
-LEGEND_TOP, PLOT_TOP = 66, 108
+LEGEND_TOP, LEGEND_COLUMNS, LEGEND_ROW_HEIGHT, PLOT_TOP = 66, 3, 38, 144
 LONGEST_NAME = 28
 MOST_TICKS = 8
 
@@ -52,14 +52,15 @@ def marker(library: str, x: float, y: float) -> str:
 
 def draw_legend(rows: list[Shares], versions: dict[str, str]) -> Iterator[str]:
     libraries = [library for library in STYLES if any(library in row for row in rows)]
-    for column, library in enumerate(libraries):
+    for place, library in enumerate(libraries):
         shares = [row[library] for row in rows if library in row]
-        x = MARGIN + column * (WIDTH - 2 * MARGIN) / max(len(libraries), 4)
+        x = MARGIN + place % LEGEND_COLUMNS * (WIDTH - 2 * MARGIN) / LEGEND_COLUMNS
+        y = LEGEND_TOP + place // LEGEND_COLUMNS * LEGEND_ROW_HEIGHT
         name = f"{STYLES[library][0]} {versions.get(library, '').partition('+')[0]}".strip()
         partly = f" ({len(shares)} of {len(rows)} rows)" if len(shares) < len(rows) else ""
-        yield marker(library, x + 5, LEGEND_TOP - 4)
-        yield text(x + 16, LEGEND_TOP, name + partly, 'font-weight="bold"')
-        yield text(x + 16, LEGEND_TOP + 16, f"geomean {geometric_mean(shares):.2f}, worst {min(shares):.2f}")
+        yield marker(library, x + 5, y - 4)
+        yield text(x + 16, y, name + partly, 'font-weight="bold"')
+        yield text(x + 16, y + 16, f"geomean {geometric_mean(shares):.2f}, worst {min(shares):.2f}")
 
 
 def draw_plot(names: list[str], rows: list[Shares]) -> Iterator[str]:
