@@ -397,9 +397,12 @@ static bool guard_touched(operation *kernel, const memory_block *block) {
 
 void guard_add_touched(operation *kernel) {
     size_t index = 0;
+    number_map tried = {0}; /* A block that cannot be guarded comes up again for each of its spans. */
     for (const memory_block *block; (block = next_unguarded(kernel, &index));)
-        if ((kernel->is_held || is_mapped(block)) && guard_touched(kernel, block))
+        if (!map_put(&tried, block->live.start, &tried) && (kernel->is_held || is_mapped(block)) &&
+            guard_touched(kernel, block))
             LIST_PUSH(kernel->guarded_blocks, block->live.start);
+    map_clear(&tried, NULL);
 }
 
 bool guard_missed(const operation *kernel) {
