@@ -15,8 +15,10 @@ typedef struct tow__copy_call {
     bool pending;   /* the stream may hold work of this call that the host has not seen complete */
     bool strict;    /* the host waits for the stream before it touches pageable memory, however little */
     tow__mark seen; /* the latest point of the stream that the host has waited for */
-    tow__index_fault *fault;          /* where the host writes a bad index; null if there can be none */
-    uint64_t kernel_faults;           /* the same for kernels, with one record for each stage; or 0 */
+    /* Where the calling thread writes a bad index, or null if there can be none. A record for each stage
+     * follows. */
+    tow__index_fault *fault;
+    uint64_t kernel_faults;           /* the first stage's record as kernels address it, or 0 */
     tow_runtime *exhausted;           /* one that had no memory for scratch, or null */
     tow_memory lacking;               /* the kind of memory that the latest plan could not have, or 0 */
     struct tow__launch_table *tables; /* which the kernels of the current pass read */

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* The stages of a route run side by side, so each has a record of its own, after the host's. */
+/* The stages of a route run side by side, so each has a record of its own, after the calling thread's. */
 enum {
     RECORDS = 1 + TOW__MAX_STAGES
 };

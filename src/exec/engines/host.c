@@ -64,6 +64,11 @@ static tow_status add_to_backlog(const tow__step *step, const tow__transfer *tra
     return tow__backlog_add(step->backlog, step->call, boxed);
 }
 
+/* A host function runs beside the calling thread, so it takes its stage's record, as a kernel does. */
+static tow__index_fault *queued_fault(const tow__step *step) {
+    return step->call->fault ? &step->call->fault[1 + step->stage_number] : NULL;
+}
+
 tow_status tow__host_engine_move(const tow__step *step, const tow__transfer *transfer) {
     const tow__copy_call *call = step->call;
     if (!step->queue) {
@@ -77,7 +82,7 @@ tow_status tow__host_engine_move(const tow__step *step, const tow__transfer *tra
     queued_move *work = tow__heap_allocate(1, sizeof *work);
     if (!work)
         return TOW_ERROR_OUT_OF_MEMORY;
-    work->fault = call->fault;
+    work->fault = queued_fault(step);
     work->threads = call->runtime->host_threads;
     work->flags = step->host_flags;
     tow__transfer_assign(&work->transfer, transfer);
@@ -115,7 +120,7 @@ tow_status tow__host_engine_combine(const tow__step *step, const tow__combinatio
     queued_combination *work = tow__heap_allocate(1, sizeof *work);
     if (!work)
         return TOW_ERROR_OUT_OF_MEMORY;
-    *work = (queued_combination){*combination, (int64_t *)result, step->call->fault};
+    *work = (queued_combination){*combination, (int64_t *)result, queued_fault(step)};
     return queue_work(step, combine_and_free, work);
 }
 
