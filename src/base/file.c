@@ -222,12 +222,13 @@ static uint64_t read_direct(tow__file *file, uint64_t offset, unsigned char *mem
     return done;
 }
 
-/* Memory may be protected until it is touched, as `towpath check` does to a page that a pending copy shares.
- * A system call then fails, where an instruction would be let through. So these move one page by way of the
- * stack. */
-static ssize_t read_memory(int descriptor, unsigned char *memory, uint64_t bytes, off_t offset) {
+/* Pinned memory may be protected until it is touched, as `towpath check` does to a page that a pending copy
+ * shares. A system call then fails, where an instruction would be let through. So these move one page by way
+ * of the stack. */
+static ssize_t read_memory(int descriptor, unsigned char *memory, uint64_t bytes, off_t offset,
+                           bool is_pinned) {
     ssize_t got = pread(descriptor, memory, bytes, offset);
-    if (got >= 0 || errno != EFAULT)
+    if (got >= 0 || errno != EFAULT || !is_pinned)
         return got;
     unsigned char page[TOW__FILE_ALIGNMENT];
     got = pread(descriptor, page, bytes < sizeof page ? bytes : sizeof page, offset);
@@ -235,21 +236,23 @@ static ssize_t read_memory(int descriptor, unsigned char *memory, uint64_t bytes
     return got;
 }
 
-static ssize_t write_memory(int descriptor, const unsigned char *memory, uint64_t bytes, off_t offset) {
+static ssize_t write_memory(int descriptor, const unsigned char *memory, uint64_t bytes, off_t offset,
+                            bool is_pinned) {
     ssize_t put = pwrite(descriptor, memory, bytes, offset);
-    if (put >= 0 || errno != EFAULT)
+    if (put >= 0 || errno != EFAULT || !is_pinned)
         return put;
     unsigned char page[TOW__FILE_ALIGNMENT];
     bytes = bytes < sizeof page ? bytes : sizeof page;
     return pwrite(descriptor, memcpy(page, memory, bytes), bytes, offset);
 }
 
-tow_status tow__file_read(tow__file *file, uint64_t address, void *memory, uint64_t bytes, void *bounce) {
+tow_status tow__file_read(tow__file *file, uint64_t address, void *memory, uint64_t bytes, void *bounce,
+                          bool is_pinned) {
     uint64_t offset = address % MOST_BYTES,
              done = bounce ? read_direct(file, offset, memory, bytes, bounce) : 0;
     while (done < bytes) {
         ssize_t got = read_memory(file->descriptor, (unsigned char *)memory + done, bytes - done,
-                                  (off_t)(offset + done));
+                                  (off_t)(offset + done), is_pinned);
         if (got == 0)
             return tow__fail(TOW_ERROR_FILE, "the file is cut short: it has no byte at offset %" PRIu64,
                              offset + done);
@@ -260,10 +263,11 @@ tow_status tow__file_read(tow__file *file, uint64_t address, void *memory, uint6
     return TOW_OK;
 }
 
-tow_status tow__file_write(tow__file *file, uint64_t address, const void *memory, uint64_t bytes) {
+tow_status tow__file_write(tow__file *file, uint64_t address, const void *memory, uint64_t bytes,
+                           bool is_pinned) {
     for (uint64_t done = 0; done < bytes;) {
         ssize_t put = write_memory(file->descriptor, (const unsigned char *)memory + done, bytes - done,
-                                   (off_t)(address % MOST_BYTES + done));
+                                   (off_t)(address % MOST_BYTES + done), is_pinned);
         if (put == 0)
             return tow__fail(TOW_ERROR_FILE, "the file takes no byte at offset %" PRIu64,
                              address % MOST_BYTES + done);

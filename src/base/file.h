@@ -29,8 +29,11 @@ uint64_t tow__file_address(const tow__file *file);
 /* Whether these bytes are many, and not in the page cache, and the file can be read past that cache. */
 bool tow__file_prefers_direct(tow__file *file, uint64_t address, uint64_t bytes);
 
-/* With a `bounce`, of the size and alignment above, the read goes past the page cache. */
-tow_status tow__file_read(tow__file *file, uint64_t address, void *memory, uint64_t bytes, void *bounce);
-tow_status tow__file_write(tow__file *file, uint64_t address, const void *memory, uint64_t bytes);
+/* With a `bounce`, of the size and alignment above, the read goes past the page cache. `is_pinned` says
+ * that `memory` is certainly there, even if a system call finds it protected. */
+tow_status tow__file_read(tow__file *file, uint64_t address, void *memory, uint64_t bytes, void *bounce,
+                          bool is_pinned);
+tow_status tow__file_write(tow__file *file, uint64_t address, const void *memory, uint64_t bytes,
+                           bool is_pinned);
 
 #endif

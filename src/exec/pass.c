@@ -75,8 +75,11 @@ static tow_status move(const tow__work *work, const tow__chunk_step *at) {
                              ? buffer_of(all->bound, all->pass->dst)->file
                              : NULL;
         tow__file *src = at->step.stage_number == 0 ? buffer_of(all->bound, all->pass->src)->file : NULL;
-        if (dst || src)
-            return tow__file_engine_move(&at->step, &part, dst, src);
+        if (dst || src) {
+            const tow_buffer *other = buffer_of(all->bound, dst ? all->pass->src : all->pass->dst);
+            bool is_pinned = work->route->stage_count > 1 || other->memory != TOW_MEMORY_PAGEABLE;
+            return tow__file_engine_move(&at->step, &part, dst, src, is_pinned);
+        }
     }
     TOW__ASSERT(engine != TOW__ENGINE_DRIVER || !part.converts);
     if (engine == TOW__ENGINE_DRIVER)

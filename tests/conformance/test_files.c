@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -86,6 +87,26 @@ static void failures_are_statuses(scene *in) {
     remove_file(descriptor);
 }
 
+static void a_mapping_that_was_cut_short_is_an_error(scene *in) {
+    int mapped = make_file();
+    CHECK(ftruncate(mapped, SCENE_BYTES) == 0);
+    void *memory = mmap(NULL, SCENE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, mapped, 0);
+    tow_buffer *buffer;
+    CHECK(memory != MAP_FAILED);
+    CHECK_OK(tow_buffer_wrap(in->runtime, memory, SCENE_BYTES, NULL, &buffer));
+    CHECK(ftruncate(mapped, 0) == 0);
+    remove_file(mapped);
+    int descriptor = make_file();
+    CHECK(ftruncate(descriptor, SCENE_BYTES) == 0);
+    tow_view file = wrap(in, descriptor, 0, SCENE_BYTES, 0), gone = buffer_bytes(buffer);
+    remove_file(descriptor);
+    CHECK_ERROR(tow_copy(&gone, &file, TOW_HOST, NULL), TOW_ERROR_FILE, "reading the file");
+    CHECK_ERROR(tow_copy(&file, &gone, TOW_HOST, NULL), TOW_ERROR_FILE, "writing the file");
+    tow_buffer_free(file.buffer);
+    tow_buffer_free(buffer);
+    CHECK(munmap(memory, SCENE_BYTES) == 0);
+}
+
 static void refusals(scene *in) {
     tow_buffer *buffer;
     tow_lease *lease;
@@ -158,6 +179,7 @@ int main(void) {
     SCENE_RUN(a_save_waits_for_the_writer);
     SCENE_RUN(wraps_of_one_file_are_ordered);
     SCENE_RUN(failures_are_statuses);
+    SCENE_RUN(a_mapping_that_was_cut_short_is_an_error);
     SCENE_RUN(refusals);
     SCENE_RUN(a_cold_file_is_read_at_any_alignment);
     return 0;

@@ -54,8 +54,9 @@ tow_status tow__host_engine_move_list(const tow__step *step, const tow__layout_l
 void tow__host_engine_run(const tow__transfer *transfer, tow__index_fault *fault, uint32_t threads,
                           uint32_t flags);
 
-/* Adds to the step's backlog. One side or both are in a file; the other's is null. */
+/* Adds to the step's backlog. One side or both are in a file; the other's is null, and `is_pinned` says
+ * whether a device may use that side's memory. */
 tow_status tow__file_engine_move(const tow__step *step, const tow__transfer *transfer, tow__file *dst,
-                                 tow__file *src);
+                                 tow__file *src, bool is_pinned);
 
 #endif

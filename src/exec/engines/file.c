@@ -10,6 +10,7 @@ typedef struct file_work {
     tow__boxed_transfer boxed; /* first, so that it stands for the whole */
     tow__file *dst;
     tow__file *src;
+    uint32_t flags; /* TOW__RUNS_*, for runs that go straight */
     tow__lookup guards[TOW_MAX_RANK];
 } file_work;
 
@@ -31,15 +32,14 @@ static tow_status move_box(const tow__boxed_transfer *boxed, tow__box_mover *own
     const file_work *work = (const file_work *)boxed;
     const tow__indexed_layout *layout = &own->part.layout;
     if (goes_straight(work, own))
-        return tow__file_move_runs(work->dst ? work->dst : work->src, work->dst,
-                                   work->boxed.host_flags & (TOW__HOST_DEMOTE_DST | TOW__HOST_DEMOTE_SRC),
-                                   layout, &own->workspace);
+        return tow__file_move_runs(work->dst ? work->dst : work->src, work->dst, work->flags, layout,
+                                   &own->workspace);
     tow__slot read, written;
     if (work->src) {
         TOW__TRY(take_slot(own, TOW__ROOM_READ, &read));
         tow__box_transfer(&work->boxed.transfer, &own->box,
                           (tow__box_move){.dst = &read, .phase = TOW__BEFORE_CONVERSION}, &own->part);
-        TOW__TRY(tow__file_move_runs(work->src, false, false, layout, &own->workspace));
+        TOW__TRY(tow__file_move_runs(work->src, false, 0, layout, &own->workspace));
     }
     if (work->dst)
         TOW__TRY(take_slot(own, TOW__ROOM_WRITTEN, &written));
@@ -51,7 +51,7 @@ static tow_status move_box(const tow__boxed_transfer *boxed, tow__box_mover *own
         return TOW_OK;
     tow__box_transfer(&work->boxed.transfer, &own->box,
                       (tow__box_move){NULL, &written, work->guards, TOW__AFTER_CONVERSION}, &own->part);
-    return tow__file_move_runs(work->dst, true, false, layout, &own->workspace);
+    return tow__file_move_runs(work->dst, true, 0, layout, &own->workspace);
 }
 
 /* Two boxes for each thread even out their speeds. */
@@ -62,12 +62,14 @@ static int64_t box_bytes(const tow__transfer *transfer, uint32_t threads) {
 }
 
 tow_status tow__file_engine_move(const tow__step *step, const tow__transfer *transfer, tow__file *dst,
-                                 tow__file *src) {
+                                 tow__file *src, bool is_pinned) {
     file_work *work = tow__heap_allocate(1, sizeof *work);
     if (!work)
         return TOW_ERROR_OUT_OF_MEMORY;
     work->dst = dst;
     work->src = src;
+    bool demotes = step->host_flags & (TOW__HOST_DEMOTE_DST | TOW__HOST_DEMOTE_SRC);
+    work->flags = (demotes ? TOW__RUNS_DEMOTE : 0) | (is_pinned ? TOW__RUNS_PINNED : 0);
     work->boxed.move = move_box;
     work->boxed.host_flags = step->host_flags;
     tow__transfer_assign(&work->boxed.transfer, transfer);

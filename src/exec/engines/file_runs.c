@@ -24,7 +24,7 @@ void tow__file_workspace_free(tow__file_workspace *workspace) {
 typedef struct file_walk {
     tow__file *file;
     bool writes;
-    bool demotes;
+    uint32_t flags;
     const tow__indexed_layout *layout;
     tow__file_workspace *workspace;
     /* The innermost axes that are read as one span, gaps and all. The outermost of them may take several. */
@@ -36,7 +36,7 @@ static tow_status read_bytes(const file_walk *walk, uint64_t address, void *memo
     void *bounce = NULL;
     if (tow__file_prefers_direct(walk->file, address, bytes))
         TOW__TRY(tow__file_workspace_take(walk->workspace, TOW__ROOM_BOUNCE, &bounce));
-    return tow__file_read(walk->file, address, memory, bytes, bounce);
+    return tow__file_read(walk->file, address, memory, bytes, bounce, walk->flags & TOW__RUNS_PINNED);
 }
 
 static void find_span(file_walk *walk) {
@@ -75,9 +75,10 @@ static tow_status read_spans(const file_walk *walk, uint64_t dst, uint64_t src) 
 }
 
 static tow_status move_run(const file_walk *walk, uint64_t dst, uint64_t src, uint64_t bytes) {
-    TOW__TRY(walk->writes ? tow__file_write(walk->file, dst, (const void *)src, bytes)
-                          : read_bytes(walk, src, (void *)dst, bytes));
-    if (walk->demotes)
+    TOW__TRY(walk->writes
+                 ? tow__file_write(walk->file, dst, (const void *)src, bytes, walk->flags & TOW__RUNS_PINNED)
+                 : read_bytes(walk, src, (void *)dst, bytes));
+    if (walk->flags & TOW__RUNS_DEMOTE)
         tow__host_demote(walk->writes ? src : dst, bytes);
     return TOW_OK;
 }
@@ -100,9 +101,9 @@ static tow_status walk_position(const void *context, uint64_t dst, uint64_t src)
     return walk_plain(walk, walk->layout->inner.rank, dst, src);
 }
 
-tow_status tow__file_move_runs(tow__file *file, bool writes, bool demotes, const tow__indexed_layout *layout,
-                               tow__file_workspace *workspace) {
-    file_walk walk = {file, writes, demotes, layout, workspace, 0, 0};
+tow_status tow__file_move_runs(tow__file *file, bool writes, uint32_t flags,
+                               const tow__indexed_layout *layout, tow__file_workspace *workspace) {
+    file_walk walk = {file, writes, flags, layout, workspace, 0, 0};
     if (!writes && layout->inner.run < TOW__FILE_LONG_RUN_BYTES)
         find_span(&walk);
     return tow__lookup_each(layout, &workspace->fault, walk_position, &walk);

@@ -23,9 +23,14 @@ typedef struct tow__file_workspace {
 tow_status tow__file_workspace_take(tow__file_workspace *workspace, tow__file_room room, void **out_memory);
 void tow__file_workspace_free(tow__file_workspace *workspace);
 
-/* The file is the layout's destination if it `writes`, and otherwise its source. If it `demotes`, the
- * other end is a slot that a device touches next. */
-tow_status tow__file_move_runs(tow__file *file, bool writes, bool demotes, const tow__indexed_layout *layout,
-                               tow__file_workspace *workspace);
+/* These describe the end that is in memory. */
+enum {
+    TOW__RUNS_DEMOTE = 1, /* It is a slot that a device touches next. */
+    TOW__RUNS_PINNED = 2,
+};
+
+/* The file is the layout's destination if it `writes`, and otherwise its source. */
+tow_status tow__file_move_runs(tow__file *file, bool writes, uint32_t flags,
+                               const tow__indexed_layout *layout, tow__file_workspace *workspace);
 
 #endif
