@@ -7,9 +7,9 @@
 #include "check/engine/order.h"
 #include "check/engine/queue.h"
 #include "check/support/map.h"
+#include "check/support/monotonic.h"
 
 #include <stdlib.h>
-#include <time.h>
 
 /* What a kernel's recordings have shown. */
 typedef enum habit {
@@ -26,8 +26,8 @@ typedef struct patience {
 } patience;
 
 static patience for_plain_work = {.milliseconds = 2000}, behind_a_waiter = {.milliseconds = 50};
-static vector_clock
-    *waiters;             /* the latest work on each lane that may wait for the host, or was held in vain */
+/* The latest work on each lane that may wait for the host, or was held in vain. */
+static vector_clock *waiters;
 static number_map habits; /* by the kernel's name */
 
 static _Thread_local struct {
@@ -36,21 +36,8 @@ static _Thread_local struct {
     uint64_t since;
 } held;
 
-static uint64_t milliseconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
-
 static habit habit_of(const operation *kernel) {
     return (habit)(uintptr_t)map_get(&habits, (uintptr_t)kernel->name);
-}
-
-static void set_habit(const operation *kernel, habit shown) {
-    if (shown == NOTHING_HIDDEN)
-        map_take(&habits, (uintptr_t)kernel->name);
-    else
-        map_put(&habits, (uintptr_t)kernel->name, (void *)(uintptr_t)shown);
 }
 
 /* Towpath's own kernels use one slot of a block while its threads read a file into the next. */
@@ -88,7 +75,7 @@ void hold_note_done(operation *kernel) {
         return;
     flags_unmask_hints(kernel);
     habit shown = shares_flags(kernel) ? SHARES_FLAGS : REACHES_HIDDEN_MEMORY;
-    set_habit(kernel, shown);
+    map_put(&habits, (uintptr_t)kernel->name, (void *)(uintptr_t)shown);
     if (shown == REACHES_HIDDEN_MEMORY && kernel->is_held && !operation_is_in(kernel, order_known()))
         guard_add_touched(kernel);
 }
@@ -111,7 +98,7 @@ void check_hold(uint64_t work, bool is_new) {
             left->launches_to_pass--;
         } else {
             held.patience = held.kernels.count && held.patience == &behind_a_waiter ? held.patience : left;
-            held.since = milliseconds_now();
+            held.since = monotonic_nanoseconds();
             kernel->is_held = true;
             LIST_PUSH(held.kernels, operation_retain(kernel));
         }
@@ -134,7 +121,8 @@ bool check_is_holding(void) {
     bool is_pending = false;
     for (size_t i = held.kernels.count; !is_pending && i-- > 0;)
         is_pending = held.kernels.items[i]->awaited;
-    bool is_in_vain = is_pending && milliseconds_now() - held.since > held.patience->milliseconds;
+    bool is_in_vain =
+        is_pending && (monotonic_nanoseconds() - held.since) / 1000000 > held.patience->milliseconds;
     if (is_in_vain) {
         for (size_t i = 0; i < held.kernels.count; i++)
             note_waiter(held.kernels.items[i]);

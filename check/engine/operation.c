@@ -2,10 +2,10 @@
 
 #include "check/engine/log.h"
 #include "check/engine/stack.h"
+#include "check/support/monotonic.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 static uint64_t last_tick;
 
@@ -16,11 +16,8 @@ operation *operation_create_in_python(unsigned kind, const char *name) {
     op->kind = kind;
     op->name = intern_text(name);
     op->python_stack = stack_python();
-    if (log_is_tracing()) {
-        struct timespec now;
-        clock_gettime(CLOCK_MONOTONIC, &now);
-        op->nanoseconds = (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
-    }
+    if (log_is_tracing())
+        op->nanoseconds = monotonic_nanoseconds();
     return op;
 }
 

@@ -178,9 +178,9 @@ def completion_event(what):
     fill(a if what == "own" else other, SIZE, two)
 
 
-def describe(address, columns=256, rows=128):
-    """A bfloat16 matrix whose rows are 512 bytes apart, as cuBLAS describes one on an H200."""
-    strides, last_indices = (512 // 16, 0, 0x10000000, 0, 0), (columns - 1, rows - 1, 0, 0, 0)
+def describe(address, columns=256):
+    """A bfloat16 matrix of 128 rows, which are 512 bytes apart, as cuBLAS describes one on an H200."""
+    strides, last_indices = (512 // 16, 0, 0x10000000, 0, 0), (columns - 1, 127, 0, 0, 0)
     return struct.pack("Q14I", address, 0x46522, *strides, *last_indices, 0x3F000000, 0x1F, 0)
 
 
