@@ -3,6 +3,7 @@
 #ifndef CHECK_ENGINE_GUARD_H
 #define CHECK_ENGINE_GUARD_H
 
+#include "check/engine/memory.h"
 #include "check/engine/operation.h"
 
 enum {
@@ -19,20 +20,20 @@ void guard_enable(unsigned kinds);
  * pinned sources are guarded whole. */
 uint64_t guard_add(operation *op);
 
-/* A kernel's bytes are not known at its issue. This guards each managed or pinned block that its arguments
- * lead to, and the host's accesses there are judged once the kernel's are known. */
-void guard_add_kernel(operation *op, const void *arguments, size_t bytes);
+/* Guards one run of a block's bytes for a kernel. Returns false if that cannot be done, or if the kernel has
+ * it guarded already. A lane's later kernel stands for its earlier ones. */
+bool guard_run(operation *op, const memory_block *block, check_span run);
 
-/* Whether any memory could be guarded for a kernel. */
-bool guard_watches_kernels(void);
+/* Returns a bit for each kind of memory that can be guarded for a kernel. */
+unsigned guard_watched_kinds(void);
 
-/* For a kernel whose spans are known or predicted. The first says whether they lie in a block that could be
- * guarded and is not, and the second guards what they cover of those blocks. */
-bool guard_has_more_for(const operation *kernel);
-void guard_add_touched(operation *kernel);
+bool guard_is_simulated(void);
 
-/* Whether a judged kernel touched host-visible memory that was not guarded for it. */
-bool guard_missed(const operation *kernel);
+/* Whether the host works in the block beside kernels so often that it is no longer guarded for them. */
+bool guard_has_given_up(const memory_block *block);
+
+/* Whether a guard on the span would leave out some of its bytes. */
+bool guard_would_clip(const check_span *span, const memory_block *block);
 
 /* End the guards of the operations in `clock`, those that meet a range, and all of them. */
 void guard_lift(const vector_clock *clock);

@@ -2,7 +2,7 @@
 
 #include "check/engine/engine.h"
 #include "check/engine/flags.h"
-#include "check/engine/guard.h"
+#include "check/engine/guard_kernel.h"
 #include "check/engine/memory.h"
 #include "check/engine/order.h"
 #include "check/engine/queue.h"

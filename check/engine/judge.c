@@ -2,7 +2,7 @@
 
 #include "check/engine/flags.h"
 #include "check/engine/gates.h"
-#include "check/engine/guard.h"
+#include "check/engine/guard_kernel.h"
 #include "check/engine/history.h"
 #include "check/engine/log.h"
 #include "check/engine/memory.h"

@@ -4,6 +4,7 @@
 #include "check/engine/engine.h"
 #include "check/engine/gates.h"
 #include "check/engine/guard.h"
+#include "check/engine/guard_kernel.h"
 #include "check/engine/hold.h"
 #include "check/engine/log.h"
 #include "check/engine/memory.h"
