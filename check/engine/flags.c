@@ -43,11 +43,13 @@ void flags_unmask_hints(operation *op) {
     if (!(op->flags & CHECK_POLLS_ARE_HINTS))
         return;
     operation_join_spans(op);
-    for (check_span *span = op->spans.items; span < op->spans.items + op->spans.count; span++)
+    for (size_t i = 0; i < op->spans.count; i++) {
+        check_span *span = &op->spans.items[i];
         if (span->mode == CHECK_POLL && span->width >= DATA_BYTES) {
             span->mode = CHECK_READ;
             op->spans_joined = false;
         }
+    }
 }
 
 void flags_link(operation *signaller, uint32_t lane, uint64_t tick) {

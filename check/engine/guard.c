@@ -265,7 +265,8 @@ uint64_t guard_add(operation *op) {
 }
 
 bool guard_run(operation *op, const memory_block *block, check_span run) {
-    for (guard *each = guards.items; each < guards.items + guards.count; each++) {
+    for (size_t i = 0; i < guards.count; i++) {
+        guard *each = &guards.items[i];
         if (!each->is_for_kernel || each->op->lane != op->lane || each->span.address != run.address ||
             each->span.width != run.width || each->span.mode != run.mode)
             continue;

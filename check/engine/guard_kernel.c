@@ -121,8 +121,8 @@ void guard_add_touched(operation *kernel) {
 
 bool guard_missed(const operation *kernel) {
     const memory_block *block = NULL;
-    for (const check_span *span = kernel->spans.items; span < kernel->spans.items + kernel->spans.count;
-         span++) {
+    for (size_t i = 0; i < kernel->spans.count; i++) {
+        const check_span *span = &kernel->spans.items[i];
         if (!block || span->address - block->memory.address >= block->memory.bytes)
             block = memory_judged_at(span->address);
         if (block && memory_is_host_visible(block->memory.kind) &&

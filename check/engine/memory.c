@@ -158,10 +158,11 @@ bool memory_has_aliases(void) {
 }
 
 void memory_search_aliases(operation *op, access_visitor *visit) {
-    for (const check_span *span = op->spans.items; alias_count && span < op->spans.items + op->spans.count;
-         span++)
+    for (size_t i = 0; alias_count && i < op->spans.count; i++) {
+        const check_span *span = &op->spans.items[i];
         ranges_visit(judged.root, span->address, span_end(span), 0, search_aliases_of,
                      &(alias_search){op, span, visit});
+    }
 }
 
 static void remove_judged(memory_block *block) {

@@ -37,7 +37,8 @@ static tow__code describe_pinned(const void *address, const hipPointerAttribute_
     if (code == hipSuccess)
         code = TOW__HIP(hipPointerGetAttribute, (void *)&start, HIP_POINTER_ATTRIBUTE_RANGE_START_ADDR,
                         (void *)address);
-    pointer->base = (char *)address - ((char *)found->hostPointer - start);
+    if (code == hipSuccess)
+        pointer->base = (char *)address - ((char *)found->hostPointer - start);
     return code;
 }
 
