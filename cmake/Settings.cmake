@@ -29,6 +29,19 @@ endif()
 
 if(TOWPATH_SANITIZE STREQUAL "address")
     set(sanitizer -fsanitize=address,undefined -fno-sanitize-recover=all)
+    set(runtime libasan.so)
+    if(CMAKE_C_COMPILER_ID STREQUAL Clang)
+        set(runtime libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so)
+        # The simulator defines the drivers' functions with handle types of its own.
+        list(APPEND sanitizer -fno-sanitize=function)
+    endif()
+    execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=${runtime} OUTPUT_VARIABLE TOWPATH_ASAN_RUNTIME
+                    OUTPUT_STRIP_TRAILING_WHITESPACE)
+    # Python loads the libraries, so they need the shared runtime, which is GCC's default.
+    if(CMAKE_C_COMPILER_ID STREQUAL Clang)
+        get_filename_component(runtime_folder ${TOWPATH_ASAN_RUNTIME} DIRECTORY)
+        add_link_options("$<$<LINK_LANGUAGE:C>:-shared-libasan;-Wl,-rpath,${runtime_folder}>")
+    endif()
 elseif(TOWPATH_SANITIZE STREQUAL "thread")
     set(sanitizer -fsanitize=thread)
 elseif(TOWPATH_SANITIZE STREQUAL "fuzzer")

@@ -58,9 +58,7 @@ endfunction()
 
 # The same, where Python itself loads the simulator. The interpreter is not sanitized, and frees little at exit.
 if(TOWPATH_SANITIZE STREQUAL address)
-    execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so OUTPUT_VARIABLE asan
-                    OUTPUT_STRIP_TRAILING_WHITESPACE)
-    set(sanitized_python LD_PRELOAD=${asan}:libstdc++.so.6 PYTHONMALLOC=malloc
+    set(sanitized_python LD_PRELOAD=${TOWPATH_ASAN_RUNTIME}:libstdc++.so.6 PYTHONMALLOC=malloc
         ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:handle_segv=0:verify_asan_link_order=0)
 endif()
 function(towpath_driver_script_test)

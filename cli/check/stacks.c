@@ -44,8 +44,9 @@ static bool is_installed(const char *path) {
 
 /* Libraries that are often built with line information, and that nobody is debugging. */
 static bool is_platform(const source_frame *frame) {
-    static const char *const names[] = {"python",  "libpython", "libffi", "libc.so",     "libc-", "libstdc++",
-                                        "libasan", "libtsan",   "ld-",    "libtowpath.", NULL};
+    static const char *const names[] = {"python",  "libpython", "libffi",      "libc.so",
+                                        "libc-",   "libstdc++", "libasan",     "libclang_rt.",
+                                        "libtsan", "ld-",       "libtowpath.", NULL};
     return matches_any(text_starts_with, text_base_name(frame->binary), names) ||
            text_is(frame->function, "_start");
 }
