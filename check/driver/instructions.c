@@ -57,7 +57,7 @@ static bool is_system_atomic(const cubin *file, uint64_t low, uint64_t high) {
     return (is_atomic(low) || is_reduction) && (high >> 13 & 15) == (file->architecture < 80 ? 11 : 10);
 }
 
-static unsigned traits_of(uint64_t low) {
+static unsigned traits_of(const cubin *file, uint64_t low) {
     unsigned opcode = low & 0x1ff;
     switch (opcode) {
     case 0x02d: /* PREEXIT */
@@ -80,6 +80,11 @@ static unsigned traits_of(uint64_t low) {
         return CODE_STORES_BY_MAP;
     case 0x1b6: /* UTMAREDG */
         return CODE_STORES_BY_MAP | CODE_REDUCES_BY_MAP;
+    case 0x1f0: /* HGMMA */
+    case 0x1f1: /* IGMMA */
+    case 0x1f2: /* BGMMA */
+    case 0x1f3: /* QGMMA */
+        return file->architecture == 90 ? CODE_MULTIPLIES : 0;
     default:
         return opcode >= 0x197 && opcode <= 0x19e ? CODE_USES_TEXTURES : 0; /* SULD, SUST */
     }
@@ -119,7 +124,7 @@ static bool scan_function(const cubin *file, const char *code, size_t bytes, cod
     for (size_t offset = 0; offset + INSTRUCTION_BYTES <= bytes; offset += INSTRUCTION_BYTES) {
         uint64_t words[2];
         memcpy(words, code + offset, sizeof words);
-        facts->traits |= traits_of(words[0]);
+        facts->traits |= traits_of(file, words[0]);
         facts->traits |= is_system_atomic(file, words[0], words[1]) ? CODE_SYSTEM_ATOMICS : 0;
         if (follows_strong_load && may_jump_back(file, words[0], words[1]))
             facts->traits |= CODE_MAY_POLL;

@@ -23,6 +23,7 @@ enum {
     CODE_TRIGGERS_NEXT = 64, /* as cudaTriggerProgrammaticLaunchCompletion() does */
     CODE_SYSTEM_ATOMICS = 128,
     CODE_REDUCES_BY_MAP = 256, /* Some of its stores through maps are atomic. */
+    CODE_MULTIPLIES = 512,     /* It multiplies matrices with Hopper's wgmma instruction. */
     CODE_USES_MAPS = CODE_LOADS_BY_MAP | CODE_STORES_BY_MAP,
 };
 

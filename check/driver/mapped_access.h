@@ -11,12 +11,24 @@
 /* Whether the module has a kernel whose loads through maps have to be patched to be known. */
 bool mapped_access_needs_patch(const module_facts *module);
 
-/* Call this before the kernel's own work, which is `work`, is issued. `packed` holds its arguments, or is
- * null if they are not known. If the result is not null, the launch's recording must take it. */
-mapped_access *mapped_access_begin(const known_kernel *kernel, const char *packed, const check_work *work);
+/* Whether the kernel, which may be null, is one of cuBLAS's products. Their maps alone say what they do. */
+bool mapped_access_is_cublas(const known_kernel *kernel, const char *name);
 
-/* Tells of bytes that the launch loaded through a map. */
-void mapped_access_note_load(mapped_access *access, check_span loaded);
+/* Call this before the kernel's own work, which is `work`, is issued. It may add flags to that. `packed`
+ * holds its arguments, or is null if they are not known. If the result is not null, the launch's recording
+ * must take it. */
+mapped_access *mapped_access_begin(const known_kernel *kernel, const char *packed, check_work *work);
+
+/* Does the work of mapped_access_begin() for one of cuBLAS's products, or returns false. */
+bool mapped_access_tell_cublas(const known_kernel *kernel, const char *packed, const check_work *work,
+                               bool is_guess);
+
+/* Says that two launches of one recording, either of which may be null, may have been given each other's
+ * arguments. Their loads then decide. */
+void mapped_access_link(mapped_access *earlier, mapped_access *later);
+
+/* Tells of bytes that the launch touched, by a load through a map or by an ordinary instruction. */
+void mapped_access_note(mapped_access *access, check_span touched, bool is_mapped);
 
 /* Adds the inferred stores to the kernel's work, and frees `access`. `is_whole` says that no load was lost.
  */

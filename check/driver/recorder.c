@@ -183,11 +183,10 @@ static void collect_from(recorder *from) {
         } else if (owner) {
             if (!span.pitch) /* whole pages, one after another */
                 span = (check_span){span.address, span.width * span.rows, .mode = span.mode};
-            if ((int)span.mode == RECORDER_MAPPED_READ) {
-                span.mode = CHECK_READ;
-                if (part->maps)
-                    mapped_access_note_load(part->maps, span);
-            }
+            bool is_mapped = (int)span.mode == RECORDER_MAPPED_READ;
+            span.mode = is_mapped ? CHECK_READ : span.mode;
+            if (part->maps)
+                mapped_access_note(part->maps, span, is_mapped);
             spans[count++] = span;
         }
     }

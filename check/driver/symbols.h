@@ -36,6 +36,7 @@
     X(cuGraphKernelNodeGetParams_v2)  \
     X(cuGraphMemAllocNodeGetParams)   \
     X(cuGraphNodeGetType)             \
+    X(cuKernelGetFunction)            \
     X(cuLaunchKernel)                 \
     X(cuMemAlloc_v2)                  \
     X(cuMemHostGetDevicePointer_v2)   \

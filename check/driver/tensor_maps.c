@@ -52,7 +52,9 @@ static bool add_array(const char *bytes, mapped_arrays *found) {
     memcpy(&map, bytes, sizeof map);
     if (!looks_like_a_map(&map))
         return false;
-    mapped_array array = {0};
+    mapped_array array = {.sides = {1, 1}, .matrices = 1};
+    for (unsigned axis = 0; axis < map_rank(&map); axis++)
+        *(axis < 2 ? &array.sides[axis] : &array.matrices) *= map.last_indices[axis] + 1ull;
     array.is_whole = find_span(&map, &array.span);
     if (!span_tidy(&array.span))
         return false;

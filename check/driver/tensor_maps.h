@@ -10,8 +10,9 @@ enum {
 };
 
 typedef struct mapped_array {
-    check_span span; /* It is tidy, and its mode is to read. */
-    bool is_whole;   /* False if the array is no single span, which then holds only its start. */
+    check_span span;             /* It is tidy, and its mode is to read. */
+    bool is_whole;               /* False if the array is no single span, which then holds only its start. */
+    uint64_t sides[2], matrices; /* the extents of its first two axes, and the product of the others */
 } mapped_array;
 
 typedef struct mapped_arrays {

@@ -70,9 +70,15 @@ static bool is_guessed_from_maps(const operation *op) {
     return (op->flags & CHECK_THROUGH_MAPS) && (op->flags & CHECK_PREDICTED);
 }
 
+static bool may_divide_a_result(const finding *found) {
+    return (found->first->flags & found->second->flags & CHECK_INFERS_RESULT) &&
+           mode_writes(found->first_mode) && mode_writes(found->second_mode);
+}
+
 void suspicion_report(finding found, bool is_in_doubt) {
     unsigned flags = found.first->flags | found.second->flags;
-    if (!found.excuse && (is_guessed_from_maps(found.first) || is_guessed_from_maps(found.second)))
+    if (!found.excuse && (is_guessed_from_maps(found.first) || is_guessed_from_maps(found.second) ||
+                          may_divide_a_result(&found)))
         found.excuse = EXCUSE_TENSOR_MAP;
     else if (!found.excuse && ((flags & CHECK_PREDICTED) || is_in_doubt))
         found.excuse = EXCUSE_PREDICTED;

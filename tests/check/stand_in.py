@@ -2,17 +2,20 @@
 
 import ctypes
 import itertools
+import json
 import mmap
 import os
 import re
 import struct
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 READ, WRITE, UPDATE, POLL, SIGNAL = range(5)
 MAPPED_READ = 6
 PRIMARY = 1
 RESOURCE, CONTEXT_STARTS, MODULE_LOADED = 3, 2, 9
-KERNEL_NODE, FILL_NODE, HOST_NODE, ALLOCATION_NODE = 0, 2, 3, 10
+KERNEL_NODE, FILL_NODE, HOST_NODE, CHILD_NODE, ALLOCATION_NODE, CONDITIONAL_NODE = 0, 2, 3, 4, 10, 13
 OVERLAP, COMPLETION_EVENT = 6, 12
 
 
@@ -65,6 +68,13 @@ def start():
     return load_module()
 
 
+def run_program(programs):
+    """Runs the one that the command line names, and prints its counts."""
+    programs[sys.argv[1]](*sys.argv[2:])
+    call("cuCtxSynchronize")
+    print(json.dumps({"patches": state.patches, "recorded": state.recorded}))
+
+
 def load_module(edit=bytes):
     image, module = edit(Path(os.environ["CUBIN"]).read_bytes()), place(bytes(8))
     driver.stand_in_tell(RESOURCE, MODULE_LOADED, words(state.current, module, len(image), place(image), 0))
@@ -104,6 +114,10 @@ def copy(destination, source, size, stream):
     call("cuMemcpyAsync", destination, source, size, stream)
 
 
+def pack_spans(touched):
+    return b"".join(struct.pack("3Q2I", address, size, 0, 1, mode) for mode, address, size in touched)
+
+
 class Kernel:
     """The checker reads the machine code of the kernel of this name in stand_in.ptx, if there is one."""
 
@@ -118,7 +132,7 @@ class Kernel:
         if is_packed:
             each, extra = 0, place(words(1, place(b"".join(values)), 2, place(words(len(b"".join(values)))), 0))
         shape = struct.pack("8I", blocks, 1, 1, 256, 1, 1, 0, 0) + words(stream)
-        spans = b"".join(struct.pack("3Q2I", address, size, 0, 1, mode) for mode, address, size in touched)
+        spans = pack_spans(touched)
 
         def run():
             driver.stand_in_run(ctypes.c_void_p(self.handle), spans, ctypes.c_size_t(len(touched)))
@@ -132,26 +146,62 @@ class Kernel:
             call("cuLaunchKernel", self.handle, shape, each, extra, during=run)
 
 
-class Graph:
-    """A chain of nodes, each a type, an address and a size.
+@dataclass(eq=False)
+class Node:
+    """A kernel has its handle and its arguments in place of an address and a size. A child graph has its nodes."""
 
-    A kernel has its handle and its arguments instead, and then perhaps its grid's id and an address that it writes.
-    """
+    type: int
+    address: int = 0
+    size: int = 0
+    touched: tuple = ()
+    after: tuple = ()
+    nodes: tuple = ()
+    grid: int = 0
+    is_enabled: bool = True
+    handle: int = 0  # It is set when the node is described.
+
+    def place(self, address, size, grid, after):
+        edges = [*after, 0, 0][:2]
+        return place(
+            words(self.type, address, size, grid, place(pack_spans(self.touched)), len(self.touched), *edges, 0)
+        )
+
+
+def chain(*nodes):
+    for earlier, later in itertools.pairwise(nodes):
+        later.after = (*later.after, earlier)
+    return nodes
+
+
+def describe_graph(nodes):
+    """Returns the program's own graph. It lists the nodes backwards, since the driver promises no order."""
+    for node in nodes:
+        address = describe_graph(node.nodes) if node.type == CHILD_NODE else node.address
+        node.handle = node.place(address, node.size, 0, [each.handle for each in node.after])
+    return place(words(len(nodes), *(node.handle for node in reversed(nodes))))
+
+
+class Graph:
+    """An executable graph. As on a GPU, its nodes have handles of their own, and no arguments."""
 
     def __init__(self, *nodes):
         call("cuGraphCreate", place(words(0)), 0)
         state.has_graph = True
-        self.handle, self.works, last = next(handles), [], 0
-        for node in nodes:
-            last = place(words(last, *node, 0, 0))
-            self.works += [last] if node[0] != ALLOCATION_NODE else []
-        call("cuGraphInstantiateWithFlags", place(words(self.handle)), last, 0)
+        self.handle, self.nodes = next(handles), nodes
+        call("cuGraphInstantiateWithFlags", place(words(self.handle)), describe_graph(nodes), 0)
 
-    def launch(self, stream, during=None):
-        def run():
-            for node in self.works:
-                driver.stand_in_run_node(ctypes.c_void_p(node))
-            if during:
-                during()
+    def launch(self, stream, during=None, order=None):
+        """`order` gives the order in which the nodes are told."""
+        own = {}
 
-        call("cuGraphLaunch", self.handle, stream, during=run)
+        def run(nodes):
+            for node in nodes:
+                size = 0 if node.type == KERNEL_NODE else node.size
+                own[node] = node.place(
+                    node.address, size, node.grid or len(own) + 1, [own[each] for each in node.after]
+                )
+                run(node.nodes)
+                if node.is_enabled and node.type not in (CHILD_NODE, ALLOCATION_NODE, CONDITIONAL_NODE):
+                    driver.stand_in_run_node(ctypes.c_void_p(own[node]))
+
+        call("cuGraphLaunch", self.handle, stream, during=lambda: (run(order or self.nodes), during and during()))

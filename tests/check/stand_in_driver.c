@@ -17,6 +17,7 @@ enum {
     MOST_CALLS = 900,
     MOST_PARAMETERS = 8,
     MOST_CONTEXTS = 4,
+    MOST_EDGES = 2,
     TENSOR_LOAD = 43,
     /* A slow GPU ends one kernel in this many queries. */
     QUERIES_PER_KERNEL = 150,
@@ -36,12 +37,19 @@ typedef struct stream {
     CUcontext context;
 } stream;
 
-/* The nodes of a graph form a chain, and a graph is its last node. */
 typedef struct node {
-    struct node *previous;
-    uint64_t type, address, bytes;
-    uint64_t grid, written; /* A kernel's id, and where it writes one byte, or 0. */
+    uint64_t type, address, bytes; /* A kernel has its handle and its arguments, and a child its graph. */
+    uint64_t grid;                 /* a kernel's id */
+    const check_span *touched;
+    size_t touched_count;
+    struct node *after[MOST_EDGES];
+    struct node *told_before;
 } node;
+
+typedef struct graph {
+    size_t count;
+    CUgraphNode nodes[];
+} graph;
 
 /* The script reads and sets these. */
 struct {
@@ -55,7 +63,7 @@ static recorder_word launch_word;
 static bool sees_tensor_loads;
 static const check_span *touched; /* by the latest recorded kernel */
 static size_t touched_count;
-static const node *last_node; /* of a graph that is being launched */
+static node *last_node; /* of a graph that is being launched */
 static recorder_run *ring;
 static size_t ring_heads[MOST_CONTEXTS];
 static uint32_t ended_ticket, queued_ticket; /* of a slow GPU */
@@ -142,6 +150,8 @@ void stand_in_run_node(node *work) {
     if (work->type == CU_GRAPH_NODE_TYPE_KERNEL) {
         told.launchData = launch_of((kernel *)work->address);
         told.launchData.gridId = work->grid;
+        sees_tensor_loads = ((kernel *)work->address)->module->has_tensor_patch;
+        work->told_before = last_node;
         last_node = work;
     } else {
         told.memsetData = (Sanitizer_MemsetData){.address = work->address, .width = work->bytes};
@@ -222,9 +232,9 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     for (; touched_count; touched_count--)
         send_span(*touched++, 1);
     /* As on a GPU, all the kernels of a chain get the word that was set last. */
-    for (; last_node; last_node = last_node->previous)
-        if (last_node->written)
-            send_span((check_span){last_node->written, 1, .mode = CHECK_WRITE}, last_node->grid);
+    for (; last_node; last_node = last_node->told_before)
+        for (size_t i = 0; i < last_node->touched_count; i++)
+            send_span(last_node->touched[i], last_node->grid);
     if (stand_in.is_slow)
         queued_ticket = job->ticket;
     else
@@ -273,22 +283,23 @@ CUresult cuStreamGetCtx_v2(CUstream handle, CUcontext *context, CUgreenCtx *gree
     return CUDA_SUCCESS;
 }
 
-CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count) {
-    *count = 0;
-    for (node *each = (node *)graph; each; each = each->previous, ++*count)
-        if (nodes)
-            nodes[*count] = (CUgraphNode)each;
+CUresult cuGraphGetNodes(CUgraph handle, CUgraphNode *nodes, size_t *count) {
+    const graph *asked = (const graph *)handle;
+    *count = asked->count;
+    for (size_t i = 0; nodes && i < asked->count; i++)
+        nodes[i] = asked->nodes[i];
     return CUDA_SUCCESS;
 }
 
 CUresult cuGraphNodeGetDependencies_v2(CUgraphNode handle, CUgraphNode *nodes, CUgraphEdgeData *edges,
                                        size_t *count) {
-    node *previous = ((node *)handle)->previous;
-    *count = previous != NULL;
-    if (nodes && previous)
-        nodes[0] = (CUgraphNode)previous;
-    if (edges && previous)
-        edges[0] = (CUgraphEdgeData){0};
+    node *const *after = ((node *)handle)->after;
+    for (*count = 0; *count < MOST_EDGES && after[*count]; ++*count) {
+        if (nodes)
+            nodes[*count] = (CUgraphNode)after[*count];
+        if (edges)
+            edges[*count] = (CUgraphEdgeData){0};
+    }
     return CUDA_SUCCESS;
 }
 
@@ -306,6 +317,8 @@ ANSWER(cuDevicePrimaryCtxRetain, (CUcontext * context, CUdevice device), *contex
 ANSWER(cuDeviceTotalMem_v2, (size_t *bytes, CUdevice device), *bytes = 1u << 30)
 ANSWER(cuDriverGetVersion, (int *version), *version = 13000)
 ANSWER(cuEventCreate, (CUevent * event, unsigned flags), *event = (CUevent)stand_in.current)
+ANSWER(cuGraphChildGraphNodeGetGraph, (CUgraphNode handle, CUgraph *child),
+       *child = (CUgraph)((node *)handle)->address)
 ANSWER(cuGraphMemAllocNodeGetParams, (CUgraphNode handle, CUDA_MEM_ALLOC_NODE_PARAMS *made),
        *made = (CUDA_MEM_ALLOC_NODE_PARAMS){.dptr = ((node *)handle)->address,
                                             .bytesize = ((node *)handle)->bytes})
@@ -314,6 +327,7 @@ ANSWER(cuGraphKernelNodeGetParams_v2, (CUgraphNode handle, CUDA_KERNEL_NODE_PARA
                                           .kernelParams = (void **)((node *)handle)->bytes})
 ANSWER(cuGraphNodeGetType, (CUgraphNode handle, CUgraphNodeType *type),
        *type = (CUgraphNodeType)((node *)handle)->type)
+ANSWER(cuKernelGetFunction, (CUfunction * function, CUkernel handle), *function = (CUfunction)handle)
 ANSWER(cuMemAlloc_v2, (CUdeviceptr * address, size_t bytes), *address = 1ull << 32)
 ANSWER(cuMemHostGetDevicePointer_v2, (CUdeviceptr * address, void *host, unsigned flags),
        *address = (uintptr_t)host)
@@ -335,7 +349,6 @@ IDLE(sanitizerMemcpyHostToDeviceAsync)
 IDLE(cuDevicePrimaryCtxRelease_v2)
 IDLE(cuEventDestroy_v2)
 IDLE(cuGetErrorName)
-IDLE(cuGraphChildGraphNodeGetGraph)
 IDLE(cuGraphEventRecordNodeGetEvent)
 IDLE(cuGraphEventWaitNodeGetEvent)
 IDLE(cuMemHostRegister_v2)

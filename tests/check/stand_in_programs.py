@@ -11,7 +11,23 @@ import threading
 import time
 
 import stand_in as s
-from stand_in import POLL, READ, SIGNAL, UPDATE, WRITE, Kernel, allocate, call, copy, fill, order, place, words
+from stand_in import (
+    POLL,
+    READ,
+    SIGNAL,
+    UPDATE,
+    WRITE,
+    Kernel,
+    Node,
+    allocate,
+    call,
+    chain,
+    copy,
+    fill,
+    order,
+    place,
+    words,
+)
 
 SIZE, STEPS, LATE = 1 << 16, 400, 200
 
@@ -117,7 +133,7 @@ def graph_after_a_long_run(variant=""):
     elif variant == "other context":
         s.create_context(2)
         s.state.current = 2
-    graph = s.Graph((s.FILL_NODE, a, SIZE))
+    graph = s.Graph(Node(s.FILL_NODE, a, SIZE))
     s.state.current = s.PRIMARY
     graph.launch(one)
     for _ in range(STEPS):
@@ -178,56 +194,10 @@ def completion_event(what):
     fill(a if what == "own" else other, SIZE, two)
 
 
-def describe(address, columns=256):
-    """A bfloat16 matrix of 128 rows, which are 512 bytes apart, as cuBLAS describes one on an H200."""
-    strides, last_indices = (512 // 16, 0, 0x10000000, 0, 0), (columns - 1, 127, 0, 0, 0)
-    return struct.pack("Q14I", address, 0x46522, *strides, *last_indices, 0x3F000000, 0x1F, 0)
-
-
-def tensor_maps(what, name):
-    maps = bytes(48) + describe(a, 256) * 2 + describe(b, 128)
-    maps += describe(a, 256) if name.startswith("nvjet") else bytes(64)
-    Kernel(module, name, len(maps)).launch(one, [maps], is_packed=True)
-    last_row, other = 127 * 512, allocate(SIZE)
-    if what == "write input":
-        fill(a + last_row, 512, two)
-    else:
-        copy(other, {"read input": a, "read output": b + last_row, "read beside output": b + 256}[what], 256, two)
-
-
-def recorded_maps(launch, what, racy_steps="0", steps="1"):
-    """The kernel's output is its first map, and it loads through the second."""
-    name = "product" if launch == "of the program's own" else "cudnn_generated_product"
-    kernel, other = Kernel(module, name, 48 + 3 * 64), allocate(SIZE)
-    maps = bytes(48) + describe(b) + describe(a) + (describe(other) if launch == "with two outputs" else bytes(64))
-    loads = [(s.MAPPED_READ, a, SIZE // 2 if launch == "on a part" else SIZE)]
-    loads += [(s.MAPPED_READ, other, 64)] if launch == "with a map in memory" else []
-    spare = allocate(SIZE)
-    for step in range(int(steps)):
-        kernel.launch(one, [maps], *loads, is_packed=True)
-        if str(step) not in racy_steps.split():
-            order(one, two)
-        if what == "write input":
-            fill(a + SIZE // 2 - 16, 32, two)
-        else:
-            copy(spare, {"read input": a, "read output": b}[what], 256, two)
-        call("cuCtxSynchronize")
-
-
-def products_in_a_graph(what):
-    """One kernel is launched twice, with different results."""
-    kernel, results = Kernel(module, "nvjet_product", 48 + 3 * 64), [allocate(SIZE), allocate(SIZE)]
-    arguments = [place(words(place(bytes(48) + describe(a) + describe(b) + describe(each)))) for each in results]
-    graph = s.Graph(*((s.KERNEL_NODE, kernel.handle, each) for each in arguments))
-    if what == "changed":
-        call("cuGraphExecKernelNodeSetParams_v2", graph.handle, 0, 0)
-    graph.launch(one)
-    copy(allocate(SIZE), {"factor": a, "first": results[0]}.get(what, results[1]), 256, two)
-
-
 def chain_of_kernels(second_grid):
     first, second = (Kernel(module, name, 8).handle for name in ("first", "second"))
-    s.Graph((s.KERNEL_NODE, first, 0, 3, a), (s.KERNEL_NODE, second, 0, int(second_grid), b)).launch(one)
+    earlier = Node(s.KERNEL_NODE, first, touched=[(WRITE, a, 1)], grid=3)
+    s.Graph(*chain(earlier, Node(s.KERNEL_NODE, second, touched=[(WRITE, b, 1)], grid=int(second_grid)))).launch(one)
     fill(a, SIZE, two)
 
 
@@ -356,7 +326,8 @@ def host_pool(what):
 
 def graph_memory():
     first, second = next(s.addresses), next(s.addresses)
-    graph = s.Graph((s.ALLOCATION_NODE, first, SIZE), (s.ALLOCATION_NODE, second, SIZE), (s.FILL_NODE, first, SIZE))
+    allocations = [Node(s.ALLOCATION_NODE, each, SIZE) for each in (first, second)]
+    graph = s.Graph(*chain(*allocations, Node(s.FILL_NODE, first, SIZE)))
     for _ in range(2):
         graph.launch(one)
         call("cuMemFreeAsync", first, one)
@@ -367,7 +338,7 @@ def graph_memory():
 
 
 def graph_with_a_new_owner(what):
-    graph = s.Graph((s.FILL_NODE, a, SIZE))
+    graph = s.Graph(Node(s.FILL_NODE, a, SIZE))
     call("cuMemFree_v2", a)
     allocate(SIZE, a)
     if what == "updated":
@@ -379,9 +350,9 @@ def unpatched_graphs_signal():
     for _ in range(STEPS):
         move(b, a, one)
     s.state.refuses_events = True
-    signaller, waiter = ((s.KERNEL_NODE, Kernel(module, name, 8).handle, 0) for name in ("hinted", "spins"))
-    s.Graph((s.FILL_NODE, a, SIZE), signaller).launch(one)
-    s.Graph(waiter, (s.FILL_NODE, a, SIZE)).launch(two)
+    signaller, waiter = (Node(s.KERNEL_NODE, Kernel(module, name, 8).handle) for name in ("hinted", "spins"))
+    s.Graph(*chain(Node(s.FILL_NODE, a, SIZE), signaller)).launch(one)
+    s.Graph(*chain(waiter, Node(s.FILL_NODE, a, SIZE))).launch(two)
 
 
 def signals_the_host(how):
@@ -412,7 +383,7 @@ def read_before_the_call_returns(cause):
     else:
         copy(result, a, SIZE, one)
     if cause.startswith("host node"):
-        s.Graph((s.HOST_NODE, 0, 0)).launch(one, during=read)
+        s.Graph(Node(s.HOST_NODE)).launch(one, during=read)
     elif cause == "value":
         call("cuStreamWriteValue32_v2", one, flag, 1, 0, during=read)
     elif cause == "kernel":
@@ -455,6 +426,4 @@ def unheard_calls():
     print(json.dumps([name for name, number in s.IDS.items() if not s.driver.stand_in_is_heard(number) & 1]))
 
 
-globals()[sys.argv[1]](*sys.argv[2:])
-call("cuCtxSynchronize")
-print(json.dumps({"patches": s.state.patches, "recorded": s.state.recorded}))
+s.run_program(globals())

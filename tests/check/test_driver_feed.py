@@ -22,7 +22,9 @@ def verdicts(report):
     return sorted({(f["kind"], "suspected" if f["suspected"] else f["severity"]) for f in report["findings"]})
 
 
-class DriverFeedTest(CommandTest):
+class StandInTest(CommandTest):
+    programs = "stand_in_programs.py"
+
     @classmethod
     def setUpClass(cls):
         cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
@@ -38,13 +40,15 @@ class DriverFeedTest(CommandTest):
     def check(self, expected, *program, options=(), status=None):
         """Returns the report, with the program's own counts and the report's text added."""
         path = self.folder / "report.json"
-        command = [sys.executable, "-SB", HERE / "stand_in_programs.py", *program]
+        command = [sys.executable, "-SB", HERE / self.programs, *program]
         status = status or int(any(severity == "error" for _, severity in expected))
         run = self.towpath("check", "--json", path, *options, "--", *command, status=status)
         report = json.loads(path.read_text())
         self.assertEqual((verdicts(report), report["program_status"]), (expected, 0), run.stderr)
         return report | json.loads(run.stdout.splitlines()[-1]) | {"text": run.stderr, "output": run.stdout}
 
+
+class DriverFeedTest(StandInTest):
     def test_a_short_program_is_recorded_whole(self):
         report = self.check(ERROR, "training", "200")
         self.assertEqual((report["processes"][0]["repeats"], report["recorded"], report["unchecked"]), (0, 2000, {}))
@@ -154,44 +158,10 @@ class DriverFeedTest(CommandTest):
         self.check(ERROR, "completion_event", "own")
         self.check([], "completion_event", "earlier")
 
-    def test_tensor_maps(self):
-        for kernel, expected, gaps in (("product", SUSPECTED, {"tensor-map": 1}), ("nvjet_product", ERROR, {})):
-            for what, size in (("write input", 512), ("read output", 256)):
-                report = self.check(expected, "tensor_maps", what, kernel)
-                self.assertEqual(report["findings"][0]["bytes"]["count"], size)
-            for what in ("read input", "read beside output"):
-                self.assertEqual(self.check([], "tensor_maps", what, kernel)["unchecked"], gaps)
-
-    def test_recorded_loads_through_maps_tell_the_store(self):
-        for what, size in (("write input", 32), ("read output", 256)):
-            report = self.check(ERROR, "recorded_maps", "whole", what)
-            self.assertEqual((report["findings"][0]["bytes"]["count"], report["unchecked"]), (size, {}))
-        self.check([], "recorded_maps", "whole", "read input")
-
-    def test_a_store_through_a_map_that_may_be_partial_is_only_suspected(self):
-        for launch in ("on a part", "of the program's own", "with two outputs", "with a map in memory"):
-            with self.subTest(launch):
-                report = self.check(SUSPECTED, "recorded_maps", launch, "read output")
-                self.assertEqual(report["unchecked"], {"tensor-map": 1})
-        report = self.check(ERROR, "recorded_maps", "on a part", "write input")
-        self.assertEqual(report["findings"][0]["bytes"]["count"], 16)
-
-    def test_accesses_through_maps_are_predicted_as_others_are(self):
-        report = self.check([], "recorded_maps", "whole", "read input", "200", "400", options=EARLY)
-        self.assertEqual(list(report["unchecked"]), ["repeat"])
-        self.check(SUSPECTED, "recorded_maps", "whole", "read output", "200", "400", options=EARLY)
-        self.check(ERROR, "recorded_maps", "whole", "read output", "200 201", "400", options=EARLY)
-
     def test_each_kernel_of_a_graph_gets_its_own_accesses(self):
         self.assertEqual(self.check(ERROR, "chain_of_kernels", "4")["findings"][0]["first"]["name"], "first")
         # Grids whose ids cannot be told apart still have their race found.
         self.check(ERROR, "chain_of_kernels", str(3 + 8192))
-
-    def test_the_maps_of_a_graphs_products_are_read(self):
-        for result in ("first", "second"):
-            self.assertEqual(self.check(ERROR, "products_in_a_graph", result)["unchecked"], {})
-        self.check([], "products_in_a_graph", "factor")
-        self.assertEqual(self.check([], "products_in_a_graph", "changed")["unchecked"], {"tensor-map": 2})
 
     def test_only_what_a_kernel_touched_of_hidden_memory_is_protected(self):
         for kind in ("registered", "pinned"):
@@ -267,6 +237,93 @@ class DriverFeedTest(CommandTest):
     def test_a_bad_number_of_launches_is_named(self):
         for value, words in (("0", "at least 1"), ("soon", "soon")):
             self.assertIn(words, self.towpath("check", "--predict-after", value, "--", "true", status=2).stderr)
+
+
+class TensorMapTest(StandInTest):
+    programs = "stand_in_maps.py"
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        os.environ["HOPPER_CUBIN"] = cubin = str(cls.folder / "hopper.cubin")
+        subprocess.run([NVCC, "-cubin", "-arch=sm_90a", HERE / "stand_in_hopper.ptx", "-o", cubin], check=True)
+
+    def test_tensor_maps(self):
+        for kernel, expected, gaps in (("product", SUSPECTED, {"tensor-map": 1}), ("nvjet_product", ERROR, {})):
+            for what, size in (("write input", 512), ("read output", 256)):
+                report = self.check(expected, "tensor_maps", what, kernel)
+                self.assertEqual(report["findings"][0]["bytes"]["count"], size)
+            for what in ("read input", "read beside output"):
+                self.assertEqual(self.check([], "tensor_maps", what, kernel)["unchecked"], gaps)
+
+    def test_recorded_loads_through_maps_tell_the_store(self):
+        for what, size in (("write input", 32), ("read output", 256)):
+            report = self.check(ERROR, "recorded_maps", "whole", what)
+            self.assertEqual((report["findings"][0]["bytes"]["count"], report["unchecked"]), (size, {}))
+        self.check([], "recorded_maps", "whole", "read input")
+
+    def test_a_store_through_a_map_that_may_be_partial_is_only_suspected(self):
+        for launch in ("on a part", "of the program's own", "with two outputs", "with a map in memory"):
+            with self.subTest(launch):
+                report = self.check(SUSPECTED, "recorded_maps", launch, "read output")
+                self.assertEqual(report["unchecked"], {"tensor-map": 1})
+        report = self.check(ERROR, "recorded_maps", "on a part", "write input")
+        self.assertEqual(report["findings"][0]["bytes"]["count"], 16)
+
+    def test_accesses_through_maps_are_predicted_as_others_are(self):
+        report = self.check([], "recorded_maps", "whole", "read input", "200", "400", options=EARLY)
+        self.assertEqual(list(report["unchecked"]), ["repeat"])
+        self.check(SUSPECTED, "recorded_maps", "whole", "read output", "200", "400", options=EARLY)
+        self.check(ERROR, "recorded_maps", "whole", "read output", "200 201", "400", options=EARLY)
+
+    def test_the_result_of_a_programs_own_whole_product_is_known(self):
+        for launch in ("whole", "transposed"):
+            self.assertEqual(self.check(ERROR, "own_product", launch, "read output")["unchecked"], {})
+        self.check([], "own_product", "whole", "read input")
+        self.check(ERROR, "own_product", "whole", "read output", "200 201", "400", options=EARLY)
+
+    def test_what_may_not_be_a_whole_product_is_only_suspected(self):
+        for launch in ("on a part", "into a slot", "with another output", "that multiplies nothing"):
+            with self.subTest(launch):
+                self.check(SUSPECTED, "own_product", launch, "read output")
+        self.check(SUSPECTED, "own_product", "whole", "launch again")
+
+    def test_the_maps_of_a_graphs_products_are_read(self):
+        for shape, gaps in (
+            ("chain", {}),
+            ("branches", {"graph": 1}),
+            ("child chain", {"graph": 1}),
+            ("child branches", {"graph": 1}),
+            ("conditional", {"graph": 1, "tensor-map": 1}),
+        ):
+            with self.subTest(shape):
+                for result in ("first", "second"):
+                    self.assertEqual(self.check(ERROR, "products_in_a_graph", shape, result)["unchecked"], gaps)
+                self.check([], "products_in_a_graph", shape, "factor")
+
+    def test_races_between_a_graphs_branches_of_products_are_found(self):
+        for shape, gaps in (("unlike after", {}), ("unlike before", {}), ("alike", {"graph": 1})):
+            with self.subTest(shape):
+                self.assertEqual(self.check([], "products_on_branches", shape)["unchecked"], gaps)
+                self.check(ERROR, "products_on_branches", shape, "racy")
+
+    def test_recorded_loads_tell_like_launches_apart(self):
+        self.assertEqual(self.check([], "recorded_on_branches", "factor")["unchecked"], {"graph": 2})
+        for result in ("first", "second"):
+            self.assertEqual(self.check(ERROR, "recorded_on_branches", result)["findings"][0]["count"], 2)
+
+    def test_a_flag_beside_like_products_draws_no_error(self):
+        self.assertIn("flags", self.check([], "flag_beside_products", "signals", "no")["unchecked"])
+        self.assertIn("flags", self.check([], "flag_beside_products", "signals", "yes")["unchecked"])
+        self.check(SUSPECTED, "flag_beside_products", "waits", "yes")
+
+    def test_changes_to_a_graphs_products_are_followed(self):
+        changes = "first version", "by its kernel", "any node", "in a child", "whole child", "child as any node"
+        for change in (*changes, "disabled", "disabled, then updated", "updated, then set"):
+            with self.subTest(change):
+                self.assertNotIn("tensor-map", self.check([], "changed_graph", change, "first")["unchecked"])
+                self.check(ERROR, "changed_graph", change, "second")
+        self.assertEqual(self.check([], "changed_graph", "unknown node", "first")["unchecked"], {"tensor-map": 2})
 
 
 if __name__ == "__main__":

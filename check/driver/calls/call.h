@@ -13,6 +13,7 @@
 #undef cuDevicePrimaryCtxReset
 #undef cuEventDestroy
 #undef cuEventElapsedTime
+#undef cuGraphExecKernelNodeSetParams
 #undef cuGraphExecUpdate
 #undef cuGraphInstantiate
 #undef cuIpcOpenMemHandle

@@ -1,10 +1,11 @@
 #include "check/driver/calls/graph_outline.h"
 
 #include "check/driver/calls/events.h"
-#include "check/driver/calls/graph_shape.h"
+#include "check/driver/calls/graph_match.h"
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct event_node {
     CUgraphNode node;
@@ -30,6 +31,13 @@ typedef struct update {
     CUgraph graph;
 } update;
 
+/* A call that changes a node. */
+typedef struct node_change {
+    CUgraphExec executable;
+    CUgraphNode node;
+    const void *given;
+} node_change;
+
 typedef struct event_change {
     CUgraphExec executable;
     CUgraphNode node;
@@ -39,18 +47,35 @@ typedef struct event_change {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static number_map graphs; /* by executable graph */
 
-static void read_graph(CUgraph graph, known_graph *known);
+typedef struct reading {
+    known_graph *known;
+    number_map layouts;
+    size_t place; /* of the outermost graph's node that is being read */
+} reading;
 
-static void read_node(CUgraphNode node, known_graph *known) {
+static void read_child(CUgraph graph, reading *into);
+
+static void read_kernel(CUgraphNode node, reading *into) {
+    CUDA_KERNEL_NODE_PARAMS given = {0};
+    nvidia.cuGraphKernelNodeGetParams_v2(node, &given);
+    graph_kernel kernel = graph_kernel_read(node, &given, &into->layouts);
+    kernel.place = into->place;
+    LIST_PUSH(into->known->arguments.kernels, kernel);
+}
+
+static void read_node(CUgraphNode node, reading *into) {
+    known_graph *known = into->known;
     CUgraphNodeType type = CU_GRAPH_NODE_TYPE_CONDITIONAL;
     CUevent event;
     CUgraph child;
     CUDA_MEM_ALLOC_NODE_PARAMS made;
     nvidia.cuGraphNodeGetType(node, &type);
     known->outline.is_opaque |= type == CU_GRAPH_NODE_TYPE_GRAPH || type == CU_GRAPH_NODE_TYPE_CONDITIONAL;
+    if (type == CU_GRAPH_NODE_TYPE_KERNEL)
+        read_kernel(node, into);
     if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
         nvidia.cuGraphChildGraphNodeGetGraph(node, &child) == CUDA_SUCCESS)
-        read_graph(child, known);
+        read_child(child, into);
     if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC &&
         nvidia.cuGraphMemAllocNodeGetParams(node, &made) == CUDA_SUCCESS)
         LIST_PUSH(known->allocations, (check_memory){CHECK_MEMORY_POOL, made.poolProps.location.id, made.dptr,
@@ -63,44 +88,56 @@ static void read_node(CUgraphNode node, known_graph *known) {
         LIST_PUSH(known->events, (event_node){node, event, false});
 }
 
-static void read_graph(CUgraph graph, known_graph *known) {
-    size_t count = 0;
-    bool is_read = nvidia.cuGraphGetNodes(graph, NULL, &count) == CUDA_SUCCESS;
-    CUgraphNode *nodes = (CUgraphNode *)heap_zeroed((count + 1) * sizeof(CUgraphNode));
-    is_read = is_read && (!count || nvidia.cuGraphGetNodes(graph, nodes, &count) == CUDA_SUCCESS);
+static graph_shape read_shape(CUgraph graph, known_graph *known) {
     graph_shape shape = {0};
-    for (size_t i = 0; is_read && i < count; i++) {
-        read_node(nodes[i], known);
-        is_read = shape_add(&shape, nodes[i]);
-    }
+    bool is_read = shape_add_graph(&shape, graph);
     known->outline.is_opaque |= !is_read;
-    known->outline.edges = shape.edges;
-    known->outline.is_chain = !known->outline.is_opaque && shape_is_chain(&shape);
-    if (!known->outline.is_opaque)
-        graph_arguments_read(&known->arguments, &shape);
+    known->arguments.has_branches |= !is_read || !shape_is_chain(&shape);
+    return shape;
+}
+
+static void read_child(CUgraph graph, reading *into) {
+    graph_shape shape = read_shape(graph, into->known);
+    for (size_t place = 0; place < shape.nodes.count; place++)
+        read_node(shape.nodes.items[place].handle, into);
     shape_clear(&shape);
-    free((void *)nodes);
+}
+
+static known_graph *read_graph(CUgraph graph) {
+    known_graph *known = heap_zeroed(sizeof *known);
+    graph_shape shape = read_shape(graph, known);
+    reading into = {.known = known};
+    for (; into.place < shape.nodes.count; into.place++)
+        read_node(shape.nodes.items[into.place].handle, &into);
+    map_clear(&into.layouts, free);
+    known->arguments.shape = shape;
+    known->outline.edges = shape.edges;
+    known->outline.is_chain = !known->outline.is_opaque && !known->arguments.has_branches;
+    known->outline.captured_at = check_now();
+    return known;
+}
+
+static void free_graph(known_graph *known) {
+    if (!known)
+        return;
+    free(known->events.items);
+    free(known->allocations.items);
+    graph_arguments_clear(&known->arguments);
+    free(known);
 }
 
 /* With a null graph, it forgets. */
 static void learn(CUgraphExec executable, CUgraph graph) {
-    known_graph *known = graph ? heap_zeroed(sizeof *known) : NULL;
-    if (known) {
-        read_graph(graph, known);
-        known->outline.captured_at = check_now();
-    }
+    known_graph *known = graph ? read_graph(graph) : NULL;
     pthread_mutex_lock(&lock);
     known_graph *older =
         known ? map_put(&graphs, (uintptr_t)executable, known) : map_take(&graphs, (uintptr_t)executable);
-    if (known && older)
+    if (known && older) {
         known->outline.was_launched = older->outline.was_launched;
-    pthread_mutex_unlock(&lock);
-    if (older) {
-        free(older->events.items);
-        free(older->allocations.items);
-        graph_arguments_clear(&older->arguments);
+        graph_arguments_inherit(&known->arguments, &older->arguments);
     }
-    free(older);
+    pthread_mutex_unlock(&lock);
+    free_graph(older);
 }
 
 static void after_instantiation(driver_call *call) {
@@ -147,11 +184,53 @@ static void after_address_change(driver_call *call) {
     pthread_mutex_unlock(&lock);
 }
 
-static void after_kernel_change(driver_call *call) {
+static void set_kernel(const node_change *change, const CUDA_KERNEL_NODE_PARAMS *given) {
+    number_map layouts = {0};
+    graph_kernel kernel = graph_kernel_read(change->node, given, &layouts);
+    map_clear(&layouts, free);
     pthread_mutex_lock(&lock);
-    known_graph *known = map_get(&graphs, *(const uintptr_t *)call->parameters);
+    known_graph *known = map_get(&graphs, (uintptr_t)change->executable);
     if (known)
-        graph_arguments_clear(&known->arguments);
+        graph_arguments_set_kernel(&known->arguments, kernel);
+    else
+        free(kernel.packed);
+    pthread_mutex_unlock(&lock);
+}
+
+static void after_kernel_change(driver_call *call) {
+    const node_change *change = call->parameters;
+    set_kernel(change, change->given);
+}
+
+/* The first version of the parameters is the beginning of the later ones. */
+static void after_old_kernel_change(driver_call *call) {
+    const node_change *change = call->parameters;
+    CUDA_KERNEL_NODE_PARAMS given = {0};
+    memcpy(&given, change->given, sizeof(CUDA_KERNEL_NODE_PARAMS_v1));
+    set_kernel(change, &given);
+}
+
+static void set_child(const node_change *change, CUgraph graph) {
+    known_graph *child = read_graph(graph);
+    pthread_mutex_lock(&lock);
+    known_graph *known = map_get(&graphs, (uintptr_t)change->executable);
+    if (known)
+        graph_arguments_set_child(&known->arguments, change->node, &child->arguments);
+    pthread_mutex_unlock(&lock);
+    free_graph(child);
+}
+
+static void after_child_change(driver_call *call) {
+    after_address_change(call);
+    set_child(call->parameters, ((cuGraphExecChildGraphNodeSetParams_params *)call->parameters)->childGraph);
+}
+
+static void after_enabling(driver_call *call) {
+    const cuGraphNodeSetEnabled_params *change = call->parameters;
+    pthread_mutex_lock(&lock);
+    known_graph *known = map_get(&graphs, (uintptr_t)change->hGraphExec);
+    if (known)
+        graph_arguments_enable(&known->arguments, change->hNode, change->isEnabled);
     pthread_mutex_unlock(&lock);
 }
 
@@ -160,7 +239,12 @@ static void after_node_change(driver_call *call) {
     const cuGraphExecNodeSetParams_params *change = call->parameters;
     const CUgraphNodeParams *node = change->nodeParams;
     if (node->type == CU_GRAPH_NODE_TYPE_KERNEL)
-        after_kernel_change(call);
+        set_kernel(call->parameters, &(CUDA_KERNEL_NODE_PARAMS){.func = node->kernel.func,
+                                                                .kernelParams = node->kernel.kernelParams,
+                                                                .extra = node->kernel.extra,
+                                                                .kern = node->kernel.kern});
+    else if (node->type == CU_GRAPH_NODE_TYPE_GRAPH)
+        set_child(call->parameters, node->graph.graph);
     else if (node->type == CU_GRAPH_NODE_TYPE_WAIT_EVENT)
         set_event(change->hGraphExec, (event_node){change->hNode, node->eventWait.event, true});
     else if (node->type == CU_GRAPH_NODE_TYPE_EVENT_RECORD)
@@ -200,12 +284,12 @@ void outline_end_launch(CUgraphExec executable, uint64_t stream) {
     check_order(CHECK_STREAM(stream), CHECK_EVENT((uintptr_t)executable));
 }
 
-bool outline_get_arguments(CUgraphExec executable, graph_turn turn, char *packed) {
+void outline_match(CUgraphExec executable, graph_steps *steps, bool has_positions) {
     pthread_mutex_lock(&lock);
     const known_graph *known = map_get(&graphs, (uintptr_t)executable);
-    bool is_known = known && graph_arguments_get(&known->arguments, turn, packed);
+    if (known)
+        graph_match(&known->arguments, steps, has_positions);
     pthread_mutex_unlock(&lock);
-    return is_known;
 }
 
 const call_rule outline_rules[] = {
@@ -219,11 +303,12 @@ const call_rule outline_rules[] = {
     RULE(cuGraphExecEventRecordNodeSetEvent, 0, NULL, after_event_change),
     RULE(cuGraphExecEventWaitNodeSetEvent, 0, NULL, after_event_change),
     RULE(cuGraphExecNodeSetParams, 0, NULL, after_node_change),
-    RULE(cuGraphExecKernelNodeSetParams, 0, NULL, after_kernel_change),
+    RULE(cuGraphExecKernelNodeSetParams, 0, NULL, after_old_kernel_change),
     RULE(cuGraphExecKernelNodeSetParams_v2, 0, NULL, after_kernel_change),
     RULE(cuGraphExecMemcpyNodeSetParams, 0, NULL, after_address_change),
     RULE(cuGraphExecMemsetNodeSetParams, 0, NULL, after_address_change),
-    RULE(cuGraphExecChildGraphNodeSetParams, 0, NULL, after_address_change),
+    RULE(cuGraphExecChildGraphNodeSetParams, 0, NULL, after_child_change),
+    RULE(cuGraphNodeSetEnabled, 0, NULL, after_enabling),
     RULE(cuGraphExecDestroy, 0, before_destruction, NULL),
     {0},
 };

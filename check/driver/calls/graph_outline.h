@@ -4,7 +4,7 @@
 #define CHECK_DRIVER_CALLS_GRAPH_OUTLINE_H
 
 #include "check/driver/calls/call.h"
-#include "check/driver/calls/graph_arguments.h"
+#include "check/driver/calls/graph_step.h"
 
 typedef struct graph_outline {
     size_t edges;
@@ -19,7 +19,7 @@ typedef struct graph_outline {
 graph_outline outline_begin_launch(CUgraphExec executable, const gpu_context *context, uint64_t stream);
 void outline_end_launch(CUgraphExec executable, uint64_t stream);
 
-/* As graph_arguments_get(), for an executable graph. */
-bool outline_get_arguments(CUgraphExec executable, graph_turn turn, char *packed);
+/* As graph_match(), for an executable graph. */
+void outline_match(CUgraphExec executable, graph_steps *steps, bool has_positions);
 
 #endif

@@ -57,6 +57,17 @@ bool shape_add(graph_shape *shape, CUgraphNode handle) {
     return is_read;
 }
 
+bool shape_add_graph(graph_shape *shape, CUgraph graph) {
+    size_t count = 0;
+    bool is_read = nvidia.cuGraphGetNodes(graph, NULL, &count) == CUDA_SUCCESS;
+    CUgraphNode *nodes = (CUgraphNode *)heap_zeroed((count + 1) * sizeof(CUgraphNode));
+    is_read = is_read && (!count || nvidia.cuGraphGetNodes(graph, nodes, &count) == CUDA_SUCCESS);
+    for (size_t i = 0; is_read && i < count; i++)
+        is_read = shape_add(shape, nodes[i]);
+    free((void *)nodes);
+    return is_read;
+}
+
 bool shape_is_chain(const graph_shape *shape) {
     for (size_t i = 1; i < shape->nodes.count; i++)
         if (shape->nodes.items[i].after.count != 1 || shape->nodes.items[i].after.items[0] != i - 1)
@@ -64,18 +75,31 @@ bool shape_is_chain(const graph_shape *shape) {
     return true;
 }
 
-bool shape_follows(const graph_shape *shape, size_t later, size_t earlier) {
-    bool *follows = heap_zeroed((later - earlier + 1) * sizeof *follows);
-    follows[0] = true;
-    for (size_t place = earlier + 1; place <= later; place++) {
+/* The high half counts the run's kernels, and the low half is a hash of their functions. */
+static uint64_t extend_run(uint64_t run, CUfunction function) {
+    return function ? ((run >> 32) + 1) << 32 | (uint32_t)hash_word(run ^ hash_word((uintptr_t)function))
+                    : run;
+}
+
+static void keep_longer(uint64_t *run, uint64_t other) {
+    *run = other > *run ? other : *run;
+}
+
+shape_position *shape_find_positions(const graph_shape *shape, const CUfunction *functions) {
+    shape_position *positions = heap_zeroed((shape->nodes.count + 1) * sizeof *positions);
+    for (size_t place = 0; place < shape->nodes.count; place++) {
         const shape_node *node = &shape->nodes.items[place];
         for (size_t i = 0; i < node->after.count; i++)
-            follows[place - earlier] |=
-                node->after.items[i] >= earlier && follows[node->after.items[i] - earlier];
+            keep_longer(&positions[place].before, positions[node->after.items[i]].before);
+        positions[place].before = extend_run(positions[place].before, functions[place]);
     }
-    bool answer = follows[later - earlier];
-    free(follows);
-    return answer;
+    for (size_t place = shape->nodes.count; place-- > 0;) {
+        const shape_node *node = &shape->nodes.items[place];
+        positions[place].after = extend_run(positions[place].after, functions[place]);
+        for (size_t i = 0; i < node->after.count; i++)
+            keep_longer(&positions[node->after.items[i]].after, positions[place].after);
+    }
+    return positions;
 }
 
 void shape_clear(graph_shape *shape) {

@@ -161,8 +161,26 @@ def products_on_branches_of_a_graph():
     assert first[0, 0].item() < second[0, 0].item()
 
 
+def product_on_a_branch_read_early(fixed):
+    """race"""
+    matrix, side = torch.ones(1024, 1024, device="cuda", dtype=torch.bfloat16), torch.cuda.Stream()
+    graph = torch.cuda.CUDAGraph()
+    (matrix @ matrix).sum().item()
+    with torch.cuda.graph(graph):
+        side.wait_stream(torch.cuda.current_stream())
+        products = [matrix @ matrix]
+        with torch.cuda.stream(side):
+            products.append(matrix @ matrix)
+        torch.cuda.current_stream().wait_stream(side)
+    graph.replay()  # blamed
+    if fixed:
+        side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        products[1].sum().item()  # blamed
+
+
 def triton_product_read_early(fixed):
-    """suspected-race"""
+    """mapped-race"""
     from triton_product import multiply
 
     left, right = (torch.ones(shape, device="cuda", dtype=torch.bfloat16) for shape in ((512, 256), (256, 1024)))

@@ -165,6 +165,53 @@ static void like_branches_of_a_graph(scene &s) {
     MUST(cudaGraphLaunch(instantiate(s.end_capture()), s.one));
 }
 
+// The branches differ in what follows the kernel. The faulty form reads the other branch's output.
+static void mapped_output_read_on_another_branch(scene &s) {
+    int *other, *result;
+    MUST(cudaMalloc(&other, bytes));
+    MUST(cudaMalloc(&result, bytes));
+    s.begin_capture();
+    s.order(s.one, s.three);
+    copy_all(other, s.a, s.three);
+    copy_all(s.b, s.a, s.one);
+    increment<<<grid, block, 0, s.one>>>(result, s.fixed ? s.b : other);
+    s.order(s.three, s.one);
+    MUST(cudaGraphLaunch(instantiate(s.end_capture()), s.one));
+}
+
+static void mapped_output_of_a_child_graph_read_early(scene &s) {
+    cudaGraph_t outer;
+    cudaGraphNode_t child;
+    s.begin_capture();
+    copy_all(s.b, s.a, s.one);
+    MUST(cudaGraphCreate(&outer, 0));
+    MUST(cudaGraphAddChildGraphNode(&child, outer, nullptr, 0, s.end_capture()));
+    MUST(cudaGraphLaunch(instantiate(outer), s.one));
+    MUST(cudaMemcpyAsync(s.pinned, s.fixed ? s.a : s.b, sizeof(int), cudaMemcpyDefault, s.two));
+}
+
+// Both launches first write `old`. One is then disabled, and the other is given a new output.
+static void mapped_output_of_a_changed_graph_read_early(scene &s) {
+    int *old, row = 0;
+    MUST(cudaMalloc(&old, bytes));
+    s.begin_capture();
+    copy_all(old, s.a, s.one);
+    copy_all(old, s.a, s.one);
+    cudaGraph_t graph = s.end_capture();
+    cudaGraphExec_t executable;
+    cudaGraphNode_t nodes[2];
+    size_t node_count = 2;
+    MUST(cudaGraphInstantiate(&executable, graph));
+    MUST(cudaGraphGetNodes(graph, nodes, &node_count));
+    CUtensorMap to = describe(s.b), from = describe(s.a);
+    void *arguments[] = {&to, &from, &row, &row};
+    cudaKernelNodeParams changed = {(void *)copy_rows, side / tile_rows, 1, 0, arguments};
+    MUST(cudaGraphNodeSetEnabled(executable, nodes[0], 0));
+    MUST(cudaGraphExecKernelNodeSetParams(executable, nodes[1], &changed));
+    MUST(cudaGraphLaunch(executable, s.one));
+    MUST(cudaMemcpyAsync(s.pinned, s.fixed ? old : s.b, sizeof(int), cudaMemcpyDefault, s.two));
+}
+
 static void halves_through_the_same_maps(scene &s) {
     for (int first : {0, side / 2})
         copy_rows<<<side / 2 / tile_rows, 1, 0, first ? s.two : s.one>>>(describe(s.b), describe(s.a), first,
@@ -264,6 +311,9 @@ int main(int argc, char **argv) {
         {PROGRAM(mapped_output_read_early, "suspected-race"), PROGRAM(mapped_input_rewritten_early, "race"),
          PROGRAM(map_in_memory, "race"), PROGRAM(im2col_input_rewritten_early, "race"),
          PROGRAM(mapped_output_of_a_graph_read_early, "suspected-race"),
+         PROGRAM(mapped_output_read_on_another_branch, "suspected-race"),
+         PROGRAM(mapped_output_of_a_child_graph_read_early, "suspected-race"),
+         PROGRAM(mapped_output_of_a_changed_graph_read_early, "suspected-race"),
          PROGRAM(like_branches_of_a_graph, "none"), PROGRAM(halves_through_the_same_maps, "none"),
          PROGRAM(one_input_into_two_slots, "none"), PROGRAM(boxes_are_read_as_the_gpu_reads_them, "none")},
         argc, argv);
