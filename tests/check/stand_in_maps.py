@@ -104,7 +104,7 @@ def products_in_a_graph(shape, what):
 
 
 def products_on_branches(shape, is_racy=""):
-    """The driver tells the branches in the other order. The racy form reads a result on the wrong branch."""
+    """The driver tells the branches in either order. The racy form reads a result on the wrong branch."""
     left, right = product(first), product(second)
     if shape == "unlike after":
         branches = [left], [right, read(first if is_racy else second, right)]
@@ -116,11 +116,13 @@ def products_on_branches(shape, is_racy=""):
         branches = [
             chain(Node(s.FILL_NODE, own, SIZE), each, read(own)) for own, each in ((first, left), (second, right))
         ]
-    s.Graph(*branches[0], *branches[1]).launch(one, order=[*branches[1], *branches[0]])
+    graph = s.Graph(*branches[0], *branches[1])
+    graph.launch(one)
+    graph.launch(one, order=[*branches[1], *branches[0]])
 
 
 def recorded_on_branches(what):
-    """The launches differ only in their arguments, and the driver tells them in the other order."""
+    """The launches differ only in their arguments, and the driver tells them in either order."""
     kernel = Kernel(module, "cudnn_generated_product", MAP_BYTES)
     nodes = [
         Node(s.KERNEL_NODE, kernel.handle, arguments(result, source, source), [(s.MAPPED_READ, source, SIZE)])

@@ -302,7 +302,7 @@ class TensorMapTest(StandInTest):
                 self.check([], "products_in_a_graph", shape, "factor")
 
     def test_races_between_a_graphs_branches_of_products_are_found(self):
-        for shape, gaps in (("unlike after", {}), ("unlike before", {}), ("alike", {"graph": 1})):
+        for shape, gaps in (("unlike after", {}), ("unlike before", {}), ("alike", {"graph": 2})):
             with self.subTest(shape):
                 self.assertEqual(self.check([], "products_on_branches", shape)["unchecked"], gaps)
                 self.check(ERROR, "products_on_branches", shape, "racy")
