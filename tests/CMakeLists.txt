@@ -24,7 +24,7 @@ function(towpath_test name label backend)
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300 LABELS ${label}
                                             ENVIRONMENT TOWPATH_BACKEND=${backend})
     # The longest tests start first, so that none of them runs alone at the end.
-    if(name MATCHES "^(failure_sweep|python)[.]")
+    if(name MATCHES "^(failure_sweep[.]|python[.]|package[.](example|fetched)|check[.](driver_feed|programs)|cuda[.]programs)")
         set_tests_properties(${name} PROPERTIES COST 100)
     endif()
     # Processes that share a GPU take turns, and each wait then lasts a whole turn.
