@@ -139,9 +139,9 @@ enum {
     CHECK_SYSTEM_ATOMICS = 4096,
     /* A recorded kernel whose later launches will all be recorded too, so that nothing need be learned. */
     CHECK_NEVER_PREDICTED = 8192,
-    /* A kernel whose spans may include a product's whole result, inferred from the shapes of its arrays. Two
-     * such launches may have divided one result between them. */
-    CHECK_INFERS_RESULT = 16384,
+    /* Guessed work through maps with at most one span, of which the kernel surely wrote a part. So a conflict
+     * with other work that touches all of that span is sure too. */
+    CHECK_WRITES_A_PART = 16384,
 };
 
 typedef struct check_launch {

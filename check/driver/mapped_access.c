@@ -9,27 +9,42 @@
 #include <string.h>
 
 enum {
-    HOPPER = 90
+    HOPPER = 90,
+    PRODUCT_ARRAYS = 3
 };
+
+typedef struct given_arrays {
+    mapped_arrays arrays;
+    bool may_be_anothers; /* A linked launch has other arrays, which explain the same loads. */
+} given_arrays;
 
 struct mapped_access {
     uint64_t kernel, guess; /* the kernel's id, and the number of the work that takes the guessed spans */
+    uint64_t result;        /* the number of the work that takes a product's result, or 0 */
     unsigned traits;
-    bool fills_its_output, may_be_product;
+    bool fills_its_output;
     bool has_plain_writes;
     LIST(check_span) loads;
-    mapped_arrays arrays;
+    given_arrays given;
     mapped_access *later; /* See mapped_access_link(). */
 };
 
 /* How a launch's loads fall on some arrays. */
 typedef struct load_tally {
     uint64_t bytes[MOST_MAPPED_ARRAYS];
-    uint64_t bytes_elsewhere; /* through maps that are not among them */
+    uint64_t bytes_elsewhere;      /* through maps that are not among them */
+    size_t unloaded, loaded_whole; /* counts of arrays */
 } load_tally;
 
-/* The kernels whose latest recording left nothing to guess, so that a prediction has it all. By their ids. */
-static number_map settled;
+/* What a kernel's latest recording showed. From LESSON_RESULT on, the values give the array of a product's
+ * result. */
+enum {
+    LESSON_NONE,
+    LESSON_EXACT, /* It left nothing to guess, so a prediction has it all. */
+    LESSON_RESULT
+};
+
+static number_map lessons; /* by the kernels' ids */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static bool has_prefix(const char *name, const char *const *prefixes) {
@@ -101,19 +116,19 @@ static void issue_product(const mapped_arrays *arrays, unsigned traits, const ch
         check_unchecked(CHECK_GAP_TENSOR_MAP);
 }
 
-static bool is_settled(uint64_t kernel) {
+static size_t recall_lesson(uint64_t kernel) {
     pthread_mutex_lock(&lock);
-    bool is_there = map_get(&settled, kernel);
+    size_t lesson = (uintptr_t)map_get(&lessons, kernel);
     pthread_mutex_unlock(&lock);
-    return is_there;
+    return lesson;
 }
 
-static void set_settled(uint64_t kernel, bool is_exact) {
+static void keep_lesson(uint64_t kernel, size_t lesson) {
     pthread_mutex_lock(&lock);
-    if (is_exact)
-        map_put(&settled, kernel, &settled);
+    if (lesson)
+        map_put(&lessons, kernel, (void *)lesson);
     else
-        map_take(&settled, kernel);
+        map_take(&lessons, kernel);
     pthread_mutex_unlock(&lock);
 }
 
@@ -134,28 +149,42 @@ bool mapped_access_tell_cublas(const known_kernel *kernel, const char *packed, c
     return arrays.of_first_two;
 }
 
-mapped_access *mapped_access_begin(const known_kernel *kernel, const char *packed, check_work *work) {
-    if (!(kernel->traits & CODE_USES_MAPS) || mapped_access_tell_cublas(kernel, packed, work, false))
-        return NULL;
+static mapped_access *begin_recorded(const known_kernel *kernel, const char *packed, const check_work *work) {
+    mapped_access *access = heap_zeroed(sizeof *access);
+    access->kernel = kernel->id;
+    access->traits = kernel->traits;
+    access->fills_its_output = fills_its_output(work->name);
+    find_arrays(kernel, packed, &access->given.arrays);
+    access->guess = issue(work, CHECK_PREDICTED | CHECK_LATE, NULL, 0);
+    if ((kernel->traits & CODE_MULTIPLIES) && (kernel->traits & CODE_STORES_BY_MAP) &&
+        !access->fills_its_output)
+        access->result = issue(work, CHECK_PREDICTED | CHECK_LATE | CHECK_WRITES_A_PART, NULL, 0);
+    return access;
+}
+
+static void guess_unrecorded(const known_kernel *kernel, const char *packed, const check_work *work) {
+    size_t lesson = work->launch && (work->flags & CHECK_PREDICTED) ? recall_lesson(kernel->id) : LESSON_NONE;
+    if (lesson == LESSON_EXACT)
+        return;
     mapped_arrays arrays;
     find_arrays(kernel, packed, &arrays);
-    bool fills = fills_its_output(work->name);
-    bool may_be_product = !fills && arrays.count == 3 && (kernel->traits & CODE_MULTIPLIES) &&
-                          (kernel->traits & CODE_STORES_BY_MAP);
-    work->flags |= may_be_product ? CHECK_INFERS_RESULT : 0;
-    if (work->flags & CHECK_LATE) {
-        mapped_access *access = heap_zeroed(sizeof *access);
-        *access = (mapped_access){kernel->id,     issue(work, CHECK_PREDICTED | CHECK_LATE, NULL, 0),
-                                  kernel->traits, fills,
-                                  may_be_product, .arrays = arrays};
-        return access;
-    }
-    if (!work->launch || !(work->flags & CHECK_PREDICTED) || !is_settled(kernel->id)) {
+    if (lesson >= LESSON_RESULT && arrays.count == PRODUCT_ARRAYS) {
+        check_span result = stored(&arrays.items[lesson - LESSON_RESULT], kernel->traits);
+        issue(work, CHECK_PREDICTED | CHECK_WRITES_A_PART, &result, 1);
+    } else {
         check_span spans[MOST_MAPPED_ARRAYS];
         list_arrays(&arrays, kernel->traits & CODE_STORES_BY_MAP, spans);
         issue(work, CHECK_PREDICTED, spans, arrays.count);
-        check_unchecked(CHECK_GAP_TENSOR_MAP);
     }
+    check_unchecked(CHECK_GAP_TENSOR_MAP);
+}
+
+mapped_access *mapped_access_begin(const known_kernel *kernel, const char *packed, const check_work *work) {
+    if (!(kernel->traits & CODE_USES_MAPS) || mapped_access_tell_cublas(kernel, packed, work, false))
+        return NULL;
+    if (work->flags & CHECK_LATE)
+        return begin_recorded(kernel, packed, work);
+    guess_unrecorded(kernel, packed, work);
     return NULL;
 }
 
@@ -182,20 +211,36 @@ static load_tally tally_loads(const mapped_access *access, const mapped_arrays *
         }
         tally.bytes_elsewhere += explained < bytes ? bytes - explained : 0;
     }
+    for (size_t i = 0; i < arrays->count; i++) {
+        tally.unloaded += !tally.bytes[i];
+        tally.loaded_whole += tally.bytes[i] >= arrays->items[i].span.width * arrays->items[i].span.rows;
+    }
     return tally;
 }
 
+static bool are_same(const mapped_arrays *a, const mapped_arrays *b) {
+    bool is_same = a->count == b->count;
+    for (size_t i = 0; is_same && i < a->count; i++)
+        is_same = memcmp(&a->items[i].span, &b->items[i].span, sizeof(check_span)) == 0;
+    return is_same;
+}
+
 /* Of its own arrays and those of the linked launches that have not ended, it takes the ones that explain the
- * most of its loads. */
+ * most of its loads. If it loaded from none, it would rather have no arrays. */
 static load_tally choose_arrays(mapped_access *access) {
-    load_tally best = tally_loads(access, &access->arrays);
-    for (mapped_access *other = access->later; other && best.bytes_elsewhere; other = other->later) {
-        load_tally tally = tally_loads(access, &other->arrays);
-        if (tally.bytes_elsewhere < best.bytes_elsewhere) {
-            mapped_arrays own = access->arrays;
-            access->arrays = other->arrays;
-            other->arrays = own;
+    given_arrays *own = &access->given;
+    load_tally best = tally_loads(access, &own->arrays);
+    for (mapped_access *other = access->later; other && access->loads.count; other = other->later) {
+        given_arrays *given = &other->given;
+        load_tally tally = tally_loads(access, &given->arrays);
+        bool is_unused = best.unloaded == own->arrays.count;
+        if (tally.bytes_elsewhere < best.bytes_elsewhere || (is_unused && !given->arrays.count)) {
+            given_arrays older = *own;
+            *own = *given;
+            *given = older;
             best = tally;
+        } else if (!tally.bytes_elsewhere && !are_same(&own->arrays, &given->arrays)) {
+            own->may_be_anothers = given->may_be_anothers = true;
         }
     }
     return best;
@@ -212,29 +257,32 @@ static bool has_shape_of_product(const mapped_array *result, const mapped_array 
     return false;
 }
 
-/* Returns the one array that the launch must have written whole, or null. cuDNN's attention over ragged
- * sequences fills only a part of its output, and it loads no input whole. A program's own kernel may make its
- * maps once and give each launch a part of the work, so it must show that it made one whole product. */
+/* Returns the launch's output, if it has just one array that it does not load, or else null. cuDNN's
+ * attention over ragged sequences loads no input whole. */
 static const mapped_array *find_output(const mapped_access *access, const load_tally *tally) {
-    const mapped_array *output = NULL, *whole[MOST_MAPPED_ARRAYS];
-    size_t unloaded = 0, loaded_whole = 0;
-    for (size_t i = 0; i < access->arrays.count; i++) {
-        const mapped_array *array = &access->arrays.items[i];
-        if (tally->bytes[i] >= array->span.width * array->span.rows)
-            whole[loaded_whole++] = array;
-        unloaded += !tally->bytes[i];
-        output = tally->bytes[i] ? output : array;
-    }
-    if (unloaded != 1 || !loaded_whole || tally->bytes_elsewhere)
+    if (tally->unloaded != 1 || !tally->loaded_whole || tally->bytes_elsewhere ||
+        access->given.may_be_anothers)
         return NULL;
-    bool is_product = access->may_be_product && !access->has_plain_writes && loaded_whole == 2 &&
-                      has_shape_of_product(output, whole[0], whole[1]);
-    return access->fills_its_output || is_product ? output : NULL;
+    size_t index = 0;
+    while (tally->bytes[index])
+        index++;
+    return &access->given.arrays.items[index];
+}
+
+/* Whether the output is the result of a product. That shows that the launch wrote there, but not that it
+ * wrote it all: a kernel may skip tiles, or leave some to another launch. */
+static bool is_result(const mapped_access *access, const load_tally *tally, const mapped_array *output) {
+    const mapped_array *items = access->given.arrays.items;
+    size_t index = (size_t)(output - items);
+    return access->result && !access->has_plain_writes && access->given.arrays.count == PRODUCT_ARRAYS &&
+           tally->loaded_whole == 2 && output->is_whole &&
+           has_shape_of_product(output, &items[(index + 1) % PRODUCT_ARRAYS],
+                                &items[(index + 2) % PRODUCT_ARRAYS]);
 }
 
 /* With its loads known, a kernel is guessed to write what it does not load, or else its last array. */
 static void guess_stores(const mapped_access *access, const load_tally *tally) {
-    const mapped_arrays *arrays = &access->arrays;
+    const mapped_arrays *arrays = &access->given.arrays;
     check_span spans[MOST_MAPPED_ARRAYS];
     size_t count = 0;
     for (size_t i = 0; i < arrays->count; i++)
@@ -243,32 +291,39 @@ static void guess_stores(const mapped_access *access, const load_tally *tally) {
     check_work_spans(access->guess, spans, count);
 }
 
-/* Returns whether the kernel's work now has all that it did through maps. */
-static bool tell_stores(mapped_access *access, uint64_t work, bool is_whole) {
+/* Returns the lesson. */
+static size_t tell_stores(mapped_access *access, uint64_t work, bool is_whole) {
     load_tally tally = choose_arrays(access);
+    const mapped_arrays *arrays = &access->given.arrays;
     bool stores = access->traits & CODE_STORES_BY_MAP;
     if ((access->traits & CODE_LOADS_BY_MAP) && !(access->loads.count && is_whole)) {
         check_span spans[MOST_MAPPED_ARRAYS];
-        list_arrays(&access->arrays, stores, spans);
-        check_work_spans(access->guess, spans, access->arrays.count);
-        return false;
+        list_arrays(arrays, stores, spans);
+        check_work_spans(access->guess, spans, arrays->count);
+        return LESSON_NONE;
     }
-    const mapped_array *output = stores ? find_output(access, &tally) : NULL;
-    if (output) {
-        check_span span = stored(output, access->traits);
-        check_work_spans(work, &span, 1);
-    } else if (stores) {
+    if (!stores)
+        return LESSON_EXACT;
+    const mapped_array *output = find_output(access, &tally);
+    if (!output || !(access->fills_its_output || is_result(access, &tally, output))) {
         guess_stores(access, &tally);
+        return LESSON_NONE;
     }
-    return !stores || (output && output->is_whole);
+    check_span span = stored(output, access->traits);
+    check_work_spans(access->fills_its_output ? work : access->result, &span, 1);
+    if (!access->fills_its_output)
+        return LESSON_RESULT + (size_t)(output - arrays->items);
+    return output->is_whole ? LESSON_EXACT : LESSON_NONE;
 }
 
 void mapped_access_end(mapped_access *access, uint64_t work, bool is_whole) {
-    bool is_exact = tell_stores(access, work, is_whole);
-    set_settled(access->kernel, is_exact);
-    if (!is_exact)
+    size_t lesson = tell_stores(access, work, is_whole);
+    keep_lesson(access->kernel, lesson);
+    if (lesson != LESSON_EXACT)
         check_unchecked(CHECK_GAP_TENSOR_MAP);
     check_work_done(access->guess, true);
+    if (access->result)
+        check_work_done(access->result, true);
     free(access->loads.items);
     free(access);
 }

@@ -1,7 +1,7 @@
 /* What a launch reads and writes through tensor maps. A Sanitizer library from 13.4 on can patch the loads,
  * and none can patch the stores. So a store is inferred from the maps that the kernel has and does not load
  * from. Where that leaves doubt, the launch is told as a second piece of work with guessed spans, and a
- * conflict with that is only suspected. */
+ * conflict with that is only suspected, unless it covers all of an array that was surely written. */
 #ifndef CHECK_DRIVER_MAPPED_ACCESS_H
 #define CHECK_DRIVER_MAPPED_ACCESS_H
 
@@ -14,10 +14,10 @@ bool mapped_access_needs_patch(const module_facts *module);
 /* Whether the kernel, which may be null, is one of cuBLAS's products. Their maps alone say what they do. */
 bool mapped_access_is_cublas(const known_kernel *kernel, const char *name);
 
-/* Call this before the kernel's own work, which is `work`, is issued. It may add flags to that. `packed`
+/* Call this before the kernel's own work, which is `work`, is issued. `packed`
  * holds its arguments, or is null if they are not known. If the result is not null, the launch's recording
  * must take it. */
-mapped_access *mapped_access_begin(const known_kernel *kernel, const char *packed, check_work *work);
+mapped_access *mapped_access_begin(const known_kernel *kernel, const char *packed, const check_work *work);
 
 /* Does the work of mapped_access_begin() for one of cuBLAS's products, or returns false. */
 bool mapped_access_tell_cublas(const known_kernel *kernel, const char *packed, const check_work *work,

@@ -238,6 +238,8 @@ static void judge_work(operation *op) {
         find_race_within_batch(op);
     if (op->kind == CHECK_KERNEL && guard_missed(op))
         log_gap(CHECK_GAP_HOST);
+    if ((op->flags & CHECK_WRITES_A_PART) && op->spans.count)
+        op->span_bytes = op->spans.items[0].width * op->spans.items[0].rows;
     flags_unmask_hints(op);
     if (op->launch) {
         prediction_learn(op);

@@ -20,6 +20,7 @@ typedef struct operation {
     vector_clock *presumed; /* what was complete by then if the driver blocked where it does not promise to */
     uint64_t captured_at;
     uint64_t overlapped;  /* the tick of the previous kernel, if this one is not ordered after it */
+    uint64_t span_bytes;  /* of work that has CHECK_WRITES_A_PART, once it is judged */
     check_launch *launch; /* of a recorded kernel, with its arguments, until its pattern is learned */
 
     unsigned kind; /* operation_kind */

@@ -70,17 +70,21 @@ static bool is_guessed_from_maps(const operation *op) {
     return (op->flags & CHECK_THROUGH_MAPS) && (op->flags & CHECK_PREDICTED);
 }
 
-static bool may_divide_a_result(const finding *found) {
-    return (found->first->flags & found->second->flags & CHECK_INFERS_RESULT) &&
-           mode_writes(found->first_mode) && mode_writes(found->second_mode);
+static bool rests_on_guess(const operation *op, const operation *other, const finding *found) {
+    bool is_covered = op->span_bytes && found->bytes.bytes >= op->span_bytes && !is_guessed_from_maps(other);
+    return is_guessed_from_maps(op) && !is_covered;
+}
+
+/* Work that is guessed from the maps of a recorded launch is marked as predicted, and as late too. */
+static bool was_not_recorded(const operation *op) {
+    return (op->flags & CHECK_PREDICTED) && !(is_guessed_from_maps(op) && (op->flags & CHECK_LATE));
 }
 
 void suspicion_report(finding found, bool is_in_doubt) {
-    unsigned flags = found.first->flags | found.second->flags;
-    if (!found.excuse && (is_guessed_from_maps(found.first) || is_guessed_from_maps(found.second) ||
-                          may_divide_a_result(&found)))
+    const operation *first = found.first, *second = found.second;
+    if (!found.excuse && (rests_on_guess(first, second, &found) || rests_on_guess(second, first, &found)))
         found.excuse = EXCUSE_TENSOR_MAP;
-    else if (!found.excuse && ((flags & CHECK_PREDICTED) || is_in_doubt))
+    else if (!found.excuse && (was_not_recorded(first) || was_not_recorded(second) || is_in_doubt))
         found.excuse = EXCUSE_PREDICTED;
     pair *known = !found.excuse || excuse_is_suspicion(found.excuse) ? pair_of(&found) : NULL;
     if (known && found.excuse && known->is_confirmed)

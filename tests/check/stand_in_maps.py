@@ -58,7 +58,7 @@ def own_product(launch, what, racy_steps="0", steps="1"):
     kernel = Kernel(
         *((module, "product") if launch == "that multiplies nothing" else (hopper, "own_product")), MAP_BYTES
     )
-    result, right, spare = allocate(2 * SIZE), allocate(2 * SIZE), allocate(SIZE)
+    result, right, spare = allocate(2 * SIZE), allocate(2 * SIZE), allocate(2 * SIZE)
     output = describe(result, *{"into a slot": (256, 256), "transposed": (128, 256)}.get(launch, ()))
     maps = bytes(48) + output + describe(a) + describe(right, rows=256)
     touched = [(s.MAPPED_READ, a, SIZE // 2 if launch == "on a part" else SIZE), (s.MAPPED_READ, right, 2 * SIZE)]
@@ -70,7 +70,11 @@ def own_product(launch, what, racy_steps="0", steps="1"):
         if what == "launch again":
             kernel.launch(two, [maps], *touched, is_packed=True)
         else:
-            copy(spare, {"read input": a, "read output": result}[what], 256, two)
+            copy(
+                spare,
+                *{"read input": (a, SIZE), "read output": (result, 2 * SIZE), "read a part": (result, SIZE - 2)}[what],
+                two,
+            )
         call("cuCtxSynchronize")
 
 
@@ -133,6 +137,57 @@ def recorded_on_branches(what):
         graph.launch(one, order=told)
         read_outside(what)
         call("cuCtxSynchronize")
+
+
+def reads_of_own_results(name):
+    """Like launches load the same factors, and read their own results by ordinary instructions."""
+    kernel = Kernel(module, name, MAP_BYTES)
+    loads = [(s.MAPPED_READ, each, SIZE) for each in (a, b)]
+    nodes = [
+        Node(s.KERNEL_NODE, kernel.handle, arguments(a, b, result), [*loads, (READ, result, SIZE)])
+        for result in (first, second)
+    ]
+    graph = s.Graph(*nodes)
+    graph.launch(one)
+    graph.launch(one, order=nodes[::-1])
+
+
+def same_kernel_in_a_conditional(what):
+    kernel = Kernel(module, "cudnn_generated_product", MAP_BYTES)
+    inner, outer = (
+        Node(s.KERNEL_NODE, kernel.handle, arguments(result, source, source), [(s.MAPPED_READ, source, SIZE)])
+        for source, result in ((b, first), (a, second))
+    )
+    s.Graph(*chain(Node(s.CONDITIONAL_NODE, nodes=[inner]), outer)).launch(one)
+    read_outside(what)
+
+
+def race_around_maps_in_memory():
+    kernel = Kernel(module, "product", 8)
+    branches = [
+        chain(
+            Node(s.KERNEL_NODE, reader.handle, touched=[(WRITE, written, SIZE)]),
+            Node(s.KERNEL_NODE, kernel.handle),
+            read(source),
+        )
+        for written, source in ((first, a), (second, first))
+    ]
+    s.Graph(*branches[0], *branches[1]).launch(one)
+
+
+def disabled_before_an_update():
+    """Without its first kernel, one product has the position that the other has with it."""
+
+    def make():
+        start = read(a)
+        left, middle = product(first, start), read(a, start)
+        return start, left, Node(s.FILL_NODE, first, SIZE, after=(left,)), middle, product(second, middle)
+
+    graph = s.Graph(*make())
+    graph.nodes[0].is_enabled = False
+    call("cuGraphNodeSetEnabled", graph.handle, graph.nodes[0].handle, 0)
+    call("cuGraphExecUpdate_v2", graph.handle, s.describe_graph(make()), 0)
+    graph.launch(one)
 
 
 def flag_beside_products(role, swapped):

@@ -276,17 +276,23 @@ class TensorMapTest(StandInTest):
         self.check(SUSPECTED, "recorded_maps", "whole", "read output", "200", "400", options=EARLY)
         self.check(ERROR, "recorded_maps", "whole", "read output", "200 201", "400", options=EARLY)
 
-    def test_the_result_of_a_programs_own_whole_product_is_known(self):
+    def test_a_use_of_the_whole_result_of_a_programs_own_product_is_an_error(self):
         for launch in ("whole", "transposed"):
-            self.assertEqual(self.check(ERROR, "own_product", launch, "read output")["unchecked"], {})
+            self.assertEqual(
+                self.check(ERROR, "own_product", launch, "read output")["findings"][0]["bytes"]["count"], 1 << 16
+            )
         self.check([], "own_product", "whole", "read input")
+        self.check([], "own_product", "whole", "read input", "200", "400", options=EARLY)
+        self.check(SUSPECTED, "own_product", "whole", "read output", "200", "400", options=EARLY)
         self.check(ERROR, "own_product", "whole", "read output", "200 201", "400", options=EARLY)
 
-    def test_what_may_not_be_a_whole_product_is_only_suspected(self):
+    def test_a_race_that_a_products_store_may_miss_is_only_suspected(self):
         for launch in ("on a part", "into a slot", "with another output", "that multiplies nothing"):
             with self.subTest(launch):
                 self.check(SUSPECTED, "own_product", launch, "read output")
-        self.check(SUSPECTED, "own_product", "whole", "launch again")
+        for what in ("read a part", "launch again"):
+            self.check(SUSPECTED, "own_product", "whole", what)
+        self.check(ERROR, "own_product", "with another output", "launch again")
 
     def test_the_maps_of_a_graphs_products_are_read(self):
         for shape, gaps in (
@@ -312,6 +318,17 @@ class TensorMapTest(StandInTest):
         for result in ("first", "second"):
             self.assertEqual(self.check(ERROR, "recorded_on_branches", result)["findings"][0]["count"], 2)
 
+    def test_like_launches_draw_no_error_with_their_own_results(self):
+        self.check([], "reads_of_own_results", "nvjet_product")
+        self.check(SUSPECTED, "reads_of_own_results", "cudnn_generated_product")
+
+    def test_a_conditional_body_does_not_keep_another_launchs_arrays(self):
+        self.check(ERROR, "same_kernel_in_a_conditional", "second")
+        self.check([], "same_kernel_in_a_conditional", "factor")
+
+    def test_branches_stay_apart_where_no_arguments_are_at_stake(self):
+        self.check(ERROR, "race_around_maps_in_memory")
+
     def test_a_flag_beside_like_products_draws_no_error(self):
         self.assertIn("flags", self.check([], "flag_beside_products", "signals", "no")["unchecked"])
         self.assertIn("flags", self.check([], "flag_beside_products", "signals", "yes")["unchecked"])
@@ -323,6 +340,7 @@ class TensorMapTest(StandInTest):
             with self.subTest(change):
                 self.assertNotIn("tensor-map", self.check([], "changed_graph", change, "first")["unchecked"])
                 self.check(ERROR, "changed_graph", change, "second")
+        self.assertEqual(self.check([], "disabled_before_an_update")["unchecked"], {"tensor-map": 2})
         self.assertEqual(self.check([], "changed_graph", "unknown node", "first")["unchecked"], {"tensor-map": 2})
 
 

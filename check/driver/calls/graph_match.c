@@ -25,6 +25,14 @@ static shape_position *find_positions(const graph_arguments *arguments) {
     return positions;
 }
 
+static bool have_same_arguments(const launch_group *group) {
+    const graph_kernel *first = group->kernels.items[0];
+    bool are_same = !first->packed || group->steps.count == group->kernels.count;
+    for (size_t i = 1; are_same && first->packed && i < group->kernels.count; i++)
+        are_same = memcmp(first->packed, group->kernels.items[i]->packed, first->bytes) == 0;
+    return are_same;
+}
+
 /* With fewer steps than kernels, a node was disabled that we do not know, and any of them may be that one.
  * With more, the rest come from the bodies of conditional nodes, which cannot be read. */
 static void match(const launch_group *group, bool has_branches) {
@@ -35,7 +43,7 @@ static void match(const launch_group *group, bool has_branches) {
         if (kernel->packed)
             group->steps.items[i]->packed = memcpy(heap_zeroed(kernel->bytes), kernel->packed, kernel->bytes);
     }
-    if (!has_branches && group->steps.count == group->kernels.count)
+    if ((!has_branches && group->steps.count == group->kernels.count) || have_same_arguments(group))
         return;
     for (size_t i = 1; i < group->steps.count; i++) {
         group->steps.items[i]->previous_lookalike = group->steps.items[i - 1];
@@ -43,7 +51,19 @@ static void match(const launch_group *group, bool has_branches) {
     }
 }
 
+/* A node that was disabled without our knowing would shift the positions of others. */
+static bool has_every_kernel(const graph_arguments *arguments, const graph_steps *steps) {
+    size_t enabled = 0, launched = 0;
+    for (size_t i = 0; i < arguments->kernels.count; i++)
+        enabled += !arguments->kernels.items[i].is_disabled;
+    for (size_t i = 0; i < steps->count; i++)
+        launched += steps->items[i].told.nodeType == CU_GRAPH_NODE_TYPE_KERNEL;
+    return enabled == launched;
+}
+
 void graph_match(const graph_arguments *arguments, graph_steps *steps, bool has_positions) {
+    if (has_positions && !has_every_kernel(arguments, steps))
+        return;
     number_map by_key = {0};
     LIST(launch_group *) groups = {0};
     for (size_t i = 0; i < steps->count; i++) {

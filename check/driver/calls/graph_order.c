@@ -27,6 +27,13 @@ static void tell_step(const graph_launch *launch, graph_step *step, uint64_t str
     }
 }
 
+/* Tells the arrays of one of cuBLAS's products ahead of the step's own work. */
+static void tell_product(graph_step *step, uint64_t stream, bool is_guess) {
+    check_work work = work_of(step, stream);
+    kernel_layout(step->kernel, step->told.launchData.function);
+    step->are_maps_told = mapped_access_tell_cublas(step->kernel, step->packed, &work, is_guess);
+}
+
 /* ---- In sequence ---- */
 
 /* A product waits only for its own blocks. */
@@ -44,11 +51,8 @@ static bool has_waiter_among_lookalikes(const graph_step *first) {
  * told at the first. That is too early for one that waits for a flag, so then their arrays are a guess. */
 static void tell_lookalike_products(graph_step *first, uint64_t stream) {
     bool is_guess = has_waiter_among_lookalikes(first);
-    kernel_layout(first->kernel, first->told.launchData.function);
-    for (graph_step *step = first; step; step = step->next_lookalike) {
-        check_work work = work_of(step, stream);
-        step->are_maps_told = mapped_access_tell_cublas(step->kernel, step->packed, &work, is_guess);
-    }
+    for (graph_step *step = first; step; step = step->next_lookalike)
+        tell_product(step, stream, is_guess);
 }
 
 void graph_tell_in_sequence(graph_launch *launch) {
@@ -110,10 +114,13 @@ static void join_chains(const branches *all, const graph_step *first) {
 }
 
 /* Any of them may have any of the arguments, so they are taken to start together and to end together. That
- * can only hide a race. */
+ * can only hide a race. A product must not race with its own ordinary accesses either, on whichever chain. */
 static void tell_lookalikes(branches *all, graph_step *first) {
     for (const graph_step *step = first; step; step = step->next_lookalike)
         begin_node(all, place_of(all, step));
+    join_chains(all, first);
+    for (graph_step *step = first; step; step = step->next_lookalike)
+        tell_product(step, all->chains[place_of(all, step)], false);
     join_chains(all, first);
     for (graph_step *step = first; step; step = step->next_lookalike)
         tell_step(all->launch, step, all->chains[place_of(all, step)]);

@@ -189,7 +189,7 @@ def triton_product_read_early(fixed):
     if fixed:
         side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(side):
-        assert product[-1, -1].item() == 256 or not fixed  # blamed
+        assert product.min().item() == 256 or not fixed  # blamed
 
 
 def triton_factor_rewritten_early(fixed):
