@@ -9,8 +9,7 @@
 #include <string.h>
 
 enum {
-    HOPPER = 90,
-    PRODUCT_ARRAYS = 3
+    HOPPER = 90
 };
 
 typedef struct given_arrays {
@@ -168,7 +167,7 @@ static void guess_unrecorded(const known_kernel *kernel, const char *packed, con
         return;
     mapped_arrays arrays;
     find_arrays(kernel, packed, &arrays);
-    if (lesson >= LESSON_RESULT && arrays.count == PRODUCT_ARRAYS) {
+    if (lesson >= LESSON_RESULT && tensor_maps_fit_product(&arrays, lesson - LESSON_RESULT)) {
         check_span result = stored(&arrays.items[lesson - LESSON_RESULT], kernel->traits);
         issue(work, CHECK_PREDICTED | CHECK_WRITES_A_PART, &result, 1);
     } else {
@@ -218,13 +217,6 @@ static load_tally tally_loads(const mapped_access *access, const mapped_arrays *
     return tally;
 }
 
-static bool are_same(const mapped_arrays *a, const mapped_arrays *b) {
-    bool is_same = a->count == b->count;
-    for (size_t i = 0; is_same && i < a->count; i++)
-        is_same = memcmp(&a->items[i].span, &b->items[i].span, sizeof(check_span)) == 0;
-    return is_same;
-}
-
 /* Of its own arrays and those of the linked launches that have not ended, it takes the ones that explain the
  * most of its loads. If it loaded from none, it would rather have no arrays. */
 static load_tally choose_arrays(mapped_access *access) {
@@ -239,22 +231,11 @@ static load_tally choose_arrays(mapped_access *access) {
             *own = *given;
             *given = older;
             best = tally;
-        } else if (!tally.bytes_elsewhere && !are_same(&own->arrays, &given->arrays)) {
+        } else if (!tally.bytes_elsewhere && !tensor_maps_are_same(&own->arrays, &given->arrays)) {
             own->may_be_anothers = given->may_be_anothers = true;
         }
     }
     return best;
-}
-
-/* Either factor may be transposed, and so may the result. */
-static bool has_shape_of_product(const mapped_array *result, const mapped_array *a, const mapped_array *b) {
-    for (int i = 0; i < 2; i++)
-        for (int k = 0; k < 2; k++)
-            for (int first = 0; first < 2; first++)
-                if (a->sides[!i] == b->sides[!k] && result->sides[first] == a->sides[i] &&
-                    result->sides[!first] == b->sides[k])
-                    return a->matrices == result->matrices && b->matrices == result->matrices;
-    return false;
 }
 
 /* Returns the launch's output, if it has just one array that it does not load, or else null. cuDNN's
@@ -272,12 +253,9 @@ static const mapped_array *find_output(const mapped_access *access, const load_t
 /* Whether the output is the result of a product. That shows that the launch wrote there, but not that it
  * wrote it all: a kernel may skip tiles, or leave some to another launch. */
 static bool is_result(const mapped_access *access, const load_tally *tally, const mapped_array *output) {
-    const mapped_array *items = access->given.arrays.items;
-    size_t index = (size_t)(output - items);
-    return access->result && !access->has_plain_writes && access->given.arrays.count == PRODUCT_ARRAYS &&
-           tally->loaded_whole == 2 && output->is_whole &&
-           has_shape_of_product(output, &items[(index + 1) % PRODUCT_ARRAYS],
-                                &items[(index + 2) % PRODUCT_ARRAYS]);
+    const mapped_arrays *arrays = &access->given.arrays;
+    return access->result && !access->has_plain_writes && tally->loaded_whole == 2 && output->is_whole &&
+           tensor_maps_fit_product(arrays, (size_t)(output - arrays->items));
 }
 
 /* With its loads known, a kernel is guessed to write what it does not load, or else its last array. */

@@ -80,3 +80,24 @@ void tensor_maps_find(const argument_layout *layout, const char *packed, int arc
             if (add_array(packed + at, out) && ++maps == 2)
                 out->of_first_two = out->count;
 }
+
+bool tensor_maps_are_same(const mapped_arrays *a, const mapped_arrays *b) {
+    bool is_same = a->count == b->count;
+    for (size_t i = 0; is_same && i < a->count; i++)
+        is_same = memcmp(&a->items[i].span, &b->items[i].span, sizeof(check_span)) == 0;
+    return is_same;
+}
+
+bool tensor_maps_fit_product(const mapped_arrays *arrays, size_t result) {
+    if (arrays->count != 3)
+        return false;
+    const mapped_array *product = &arrays->items[result], *a = &arrays->items[(result + 1) % 3],
+                       *b = &arrays->items[(result + 2) % 3];
+    for (int i = 0; i < 2; i++)
+        for (int k = 0; k < 2; k++)
+            for (int first = 0; first < 2; first++)
+                if (a->sides[!i] == b->sides[!k] && product->sides[first] == a->sides[i] &&
+                    product->sides[!first] == b->sides[k])
+                    return a->matrices == product->matrices && b->matrices == product->matrices;
+    return false;
+}

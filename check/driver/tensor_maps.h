@@ -25,4 +25,10 @@ typedef struct mapped_arrays {
 void tensor_maps_find(const argument_layout *layout, const char *packed, int architecture,
                       mapped_arrays *out);
 
+bool tensor_maps_are_same(const mapped_arrays *a, const mapped_arrays *b);
+
+/* Whether they are just two factors and, at the index `result`, an array with the shape of their product. Any
+ * of the three may be transposed. */
+bool tensor_maps_fit_product(const mapped_arrays *arrays, size_t result);
+
 #endif
