@@ -27,6 +27,10 @@ function(towpath_test name label backend)
     if(name MATCHES "^(failure_sweep[.]|python[.]|package[.](example|fetched)|check[.](driver_feed|programs)|cuda[.]programs)")
         set_tests_properties(${name} PROPERTIES COST 100)
     endif()
+    # These build whole projects, or repeat other tests on a simulated machine. `make test-long` runs them.
+    if(name MATCHES "^(package[.](example|fetched)|(python|failure_sweep)[.]hip-sim|programs[.]lone-sim|.*[.]ptx-75-sim|check[.]programs[.]sim)$")
+        set_property(TEST ${name} APPEND PROPERTY LABELS long)
+    endif()
     # Processes that share a GPU take turns, and each wait then lasts a whole turn.
     if(label STREQUAL gpu)
         set_tests_properties(${name} PROPERTIES RESOURCE_LOCK gpu)
