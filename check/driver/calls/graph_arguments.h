@@ -25,10 +25,11 @@ typedef struct graph_arguments {
  * call to the next, and the caller frees its values. */
 graph_kernel graph_kernel_read(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *given, number_map *layouts);
 
-/* Takes over the new function and arguments of a node. If the node is not known, no kernel is any longer. */
+/* Takes over the new function and arguments of a node. If the node is not known, it forgets all kernels. */
 void graph_arguments_set_kernel(graph_arguments *arguments, graph_kernel changed);
 
-/* Swaps in the kernels of `child` for those of the child graph at `node`. The same holds for an unknown node.
+/* Swaps in the kernels of `child` for those of the child graph at `node`. It too forgets all kernels if the
+ * node is not known.
  */
 void graph_arguments_set_child(graph_arguments *arguments, CUgraphNode node, graph_arguments *child);
 

@@ -26,11 +26,13 @@ static shape_position *find_positions(const graph_arguments *arguments) {
 }
 
 static bool have_same_arguments(const launch_group *group) {
-    const graph_kernel *first = group->kernels.items[0];
-    bool are_same = !first->packed || group->steps.count == group->kernels.count;
-    for (size_t i = 1; are_same && first->packed && i < group->kernels.count; i++)
-        are_same = memcmp(first->packed, group->kernels.items[i]->packed, first->bytes) == 0;
-    return are_same;
+    const char *first = group->steps.items[0]->packed;
+    for (size_t i = 1; i < group->steps.count; i++) {
+        const char *other = group->steps.items[i]->packed;
+        if (first && other ? memcmp(first, other, group->kernels.items[0]->bytes) != 0 : first != other)
+            return false;
+    }
+    return true;
 }
 
 /* With fewer steps than kernels, a node was disabled that we do not know, and any of them may be that one.
