@@ -288,10 +288,12 @@ static size_t tell_stores(mapped_access *access, uint64_t work, bool is_whole) {
         return LESSON_NONE;
     }
     check_span span = stored(output, access->traits);
-    check_work_spans(access->fills_its_output ? work : access->result, &span, 1);
-    if (!access->fills_its_output)
-        return LESSON_RESULT + (size_t)(output - arrays->items);
-    return output->is_whole ? LESSON_EXACT : LESSON_NONE;
+    if (access->fills_its_output) {
+        check_work_spans(work, &span, 1);
+        return output->is_whole ? LESSON_EXACT : LESSON_NONE;
+    }
+    check_work_spans(access->result, &span, 1);
+    return LESSON_RESULT + (size_t)(output - arrays->items);
 }
 
 void mapped_access_end(mapped_access *access, uint64_t work, bool is_whole) {

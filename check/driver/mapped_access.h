@@ -14,9 +14,8 @@ bool mapped_access_needs_patch(const module_facts *module);
 /* Whether the kernel, which may be null, is one of cuBLAS's products. Their maps alone say what they do. */
 bool mapped_access_is_cublas(const known_kernel *kernel, const char *name);
 
-/* Call this before the kernel's own work, which is `work`, is issued. `packed`
- * holds its arguments, or is null if they are not known. If the result is not null, the launch's recording
- * must take it. */
+/* Call this before the kernel's own work, which is `work`, is issued. `packed` holds its arguments, or is
+ * null if they are not known. If the result is not null, the launch's recording must take it. */
 mapped_access *mapped_access_begin(const known_kernel *kernel, const char *packed, const check_work *work);
 
 /* Does the work of mapped_access_begin() for one of cuBLAS's products, or returns false. */

@@ -194,14 +194,19 @@ class Graph:
         """`order` gives the order in which the nodes are told."""
         own = {}
 
-        def run(nodes):
+        def tell(nodes):
             for node in nodes:
                 size = 0 if node.type == KERNEL_NODE else node.size
                 own[node] = node.place(
                     node.address, size, node.grid or len(own) + 1, [own[each] for each in node.after]
                 )
-                run(node.nodes)
+                tell(node.nodes)
                 if node.is_enabled and node.type not in (CHILD_NODE, ALLOCATION_NODE, CONDITIONAL_NODE):
                     driver.stand_in_run_node(ctypes.c_void_p(own[node]))
 
-        call("cuGraphLaunch", self.handle, stream, during=lambda: (run(order or self.nodes), during and during()))
+        def run():
+            tell(order or self.nodes)
+            if during:
+                during()
+
+        call("cuGraphLaunch", self.handle, stream, during=run)

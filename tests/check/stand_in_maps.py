@@ -63,6 +63,7 @@ def own_product(launch, what, racy_steps="0", steps="1"):
     maps = bytes(48) + output + describe(a) + describe(right, rows=256)
     touched = [(s.MAPPED_READ, a, SIZE // 2 if launch == "on a part" else SIZE), (s.MAPPED_READ, right, 2 * SIZE)]
     touched += [(WRITE, b, SIZE)] if launch == "with another output" else []
+    reads = {"read input": (a, SIZE), "read output": (result, 2 * SIZE), "read a part": (result, SIZE - 2)}
     for step in range(int(steps)):
         kernel.launch(one, [maps], *touched, is_packed=True)
         if str(step) not in racy_steps.split():
@@ -70,11 +71,7 @@ def own_product(launch, what, racy_steps="0", steps="1"):
         if what == "launch again":
             kernel.launch(two, [maps], *touched, is_packed=True)
         else:
-            copy(
-                spare,
-                *{"read input": (a, SIZE), "read output": (result, 2 * SIZE), "read a part": (result, SIZE - 2)}[what],
-                two,
-            )
+            copy(spare, *reads[what], two)
         call("cuCtxSynchronize")
 
 

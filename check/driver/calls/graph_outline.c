@@ -31,18 +31,11 @@ typedef struct update {
     CUgraph graph;
 } update;
 
-/* A call that changes a node. */
 typedef struct node_change {
     CUgraphExec executable;
     CUgraphNode node;
-    const void *given;
+    void *given; /* its new parameters, event or child graph */
 } node_change;
-
-typedef struct event_change {
-    CUgraphExec executable;
-    CUgraphNode node;
-    CUevent event;
-} event_change;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static number_map graphs; /* by executable graph */
@@ -170,9 +163,9 @@ static void set_event(CUgraphExec executable, event_node changed) {
 }
 
 static void after_event_change(driver_call *call) {
-    const event_change *change = call->parameters;
+    const node_change *change = call->parameters;
     bool waits = call->rule->id == CALL_ID(cuGraphExecEventWaitNodeSetEvent);
-    set_event(change->executable, (event_node){change->node, change->event, waits});
+    set_event(change->executable, (event_node){change->node, change->given, waits});
 }
 
 /* All such calls name the executable graph first. */
@@ -221,8 +214,9 @@ static void set_child(const node_change *change, CUgraph graph) {
 }
 
 static void after_child_change(driver_call *call) {
+    const node_change *change = call->parameters;
     after_address_change(call);
-    set_child(call->parameters, ((cuGraphExecChildGraphNodeSetParams_params *)call->parameters)->childGraph);
+    set_child(change, change->given);
 }
 
 static void after_enabling(driver_call *call) {
