@@ -9,7 +9,8 @@
 #include <string.h>
 
 enum {
-    HOPPER = 90
+    HOPPER = 90,
+    MOST_MADE_MAPS = 1024,
 };
 
 typedef struct given_arrays {
@@ -23,9 +24,12 @@ struct mapped_access {
     unsigned traits;
     bool fills_its_output;
     bool has_plain_writes;
+    bool has_updates; /* They are atomic, as is the making of a map. */
     LIST(check_span) loads;
     given_arrays given;
-    mapped_access *later; /* See mapped_access_link(). */
+    LIST(mapped_array) made; /* the arrays of the maps that the kernel left in memory */
+    LIST(uint64_t) words;    /* of its arguments, if it has no map among them */
+    mapped_access *later;    /* See mapped_access_link(). */
 };
 
 /* How a launch's loads fall on some arrays. */
@@ -35,12 +39,14 @@ typedef struct load_tally {
     size_t unloaded, loaded_whole; /* counts of arrays */
 } load_tally;
 
-/* What a kernel's latest recording showed. From LESSON_RESULT on, the values give the array of a product's
- * result. */
+/* What a kernel's latest recording showed. */
 enum {
     LESSON_NONE,
-    LESSON_EXACT, /* It left nothing to guess, so a prediction has it all. */
-    LESSON_RESULT
+    LESSON_EXACT,  /* It left nothing to guess, so a prediction has it all. */
+    LESSON_RESULT, /* From here on, the values give the array of a product's result. */
+    /* From here on, they give the word of the arguments that points to the output of a kernel that makes its
+     * maps. */
+    LESSON_POINTER = LESSON_RESULT + MOST_MAPPED_ARRAYS
 };
 
 static number_map lessons; /* by the kernels' ids */
@@ -148,12 +154,21 @@ bool mapped_access_tell_cublas(const known_kernel *kernel, const char *packed, c
     return arrays.of_first_two;
 }
 
+static uint64_t word_at(const char *packed, size_t index) {
+    uint64_t word;
+    memcpy(&word, packed + index * sizeof word, sizeof word);
+    return word;
+}
+
 static mapped_access *begin_recorded(const known_kernel *kernel, const char *packed, const check_work *work) {
     mapped_access *access = heap_zeroed(sizeof *access);
     access->kernel = kernel->id;
     access->traits = kernel->traits;
     access->fills_its_output = fills_its_output(work->name);
     find_arrays(kernel, packed, &access->given.arrays);
+    for (size_t i = 0; packed && !access->given.arrays.count && i < kernel->layout->bytes / sizeof(uint64_t);
+         i++)
+        LIST_PUSH(access->words, word_at(packed, i));
     access->guess = issue(work, CHECK_PREDICTED | CHECK_LATE, NULL, 0);
     if ((kernel->traits & CODE_MULTIPLIES) && (kernel->traits & CODE_STORES_BY_MAP) &&
         !access->fills_its_output)
@@ -167,7 +182,14 @@ static void guess_unrecorded(const known_kernel *kernel, const char *packed, con
         return;
     mapped_arrays arrays;
     find_arrays(kernel, packed, &arrays);
-    if (lesson >= LESSON_RESULT && tensor_maps_fit_product(&arrays, lesson - LESSON_RESULT)) {
+    if (lesson >= LESSON_POINTER && !arrays.count) {
+        /* The output's size is not known. A conflict with its start is enough to have it recorded again. */
+        mapped_array start = {.span = span_dense(word_at(packed, lesson - LESSON_POINTER), 1, CHECK_READ)};
+        check_span output = stored(&start, kernel->traits);
+        issue(work, CHECK_PREDICTED | CHECK_WRITES_A_PART, &output,
+              check_allocation_end(output.address) != 0);
+    } else if (lesson >= LESSON_RESULT && lesson < LESSON_POINTER &&
+               tensor_maps_fit_product(&arrays, lesson - LESSON_RESULT)) {
         check_span result = stored(&arrays.items[lesson - LESSON_RESULT], kernel->traits);
         issue(work, CHECK_PREDICTED | CHECK_WRITES_A_PART, &result, 1);
     } else {
@@ -193,9 +215,22 @@ void mapped_access_link(mapped_access *earlier, mapped_access *later) {
 }
 
 void mapped_access_note(mapped_access *access, check_span touched, bool is_mapped) {
-    access->has_plain_writes |= mode_writes(touched.mode);
+    access->has_updates |= touched.mode == CHECK_UPDATE;
+    access->has_plain_writes |= mode_writes(touched.mode) && touched.mode != CHECK_UPDATE;
     if (is_mapped && span_tidy(&touched))
         LIST_PUSH(access->loads, touched);
+}
+
+bool mapped_access_may_store(const mapped_access *access) {
+    return access->traits & CODE_STORES_BY_MAP;
+}
+
+void mapped_access_note_map(mapped_access *access, const void *bytes) {
+    mapped_array array;
+    if (access->made.count < MOST_MADE_MAPS && tensor_maps_read(bytes, &array))
+        LIST_PUSH(access->made, array);
+    else
+        access->has_plain_writes = true;
 }
 
 static load_tally tally_loads(const mapped_access *access, const mapped_arrays *arrays) {
@@ -238,6 +273,22 @@ static load_tally choose_arrays(mapped_access *access) {
     return best;
 }
 
+static bool is_loaded(const mapped_access *access, const mapped_array *array) {
+    for (size_t i = 0; i < access->loads.count; i++)
+        if (span_overlap(&access->loads.items[i], &array->span).bytes)
+            return true;
+    return false;
+}
+
+/* A product of many groups makes more maps than fit, and its outputs matter most. */
+static void add_made_arrays(mapped_access *access) {
+    for (int loaded = 0; loaded < 2; loaded++)
+        for (size_t i = 0; i < access->made.count; i++)
+            if (is_loaded(access, &access->made.items[i]) == loaded &&
+                !tensor_maps_add(&access->given.arrays, &access->made.items[i]))
+                return;
+}
+
 /* Returns the launch's output, if it has just one array that it does not load, or else null. cuDNN's
  * attention over ragged sequences loads no input whole. */
 static const mapped_array *find_output(const mapped_access *access, const load_tally *tally) {
@@ -254,19 +305,30 @@ static const mapped_array *find_output(const mapped_access *access, const load_t
  * wrote it all: a kernel may skip tiles, or leave some to another launch. */
 static bool is_result(const mapped_access *access, const load_tally *tally, const mapped_array *output) {
     const mapped_arrays *arrays = &access->given.arrays;
-    return access->result && !access->has_plain_writes && tally->loaded_whole == 2 && output->is_whole &&
+    bool has_other_output = access->has_plain_writes || (access->has_updates && !access->made.count);
+    return access->result && !has_other_output && tally->loaded_whole == 2 && output->is_whole &&
            tensor_maps_fit_product(arrays, (size_t)(output - arrays->items));
 }
 
-/* With its loads known, a kernel is guessed to write what it does not load, or else its last array. */
+/* With its loads known, a kernel is guessed to write what it does not load, or else the last array among its
+ * arguments. */
 static void guess_stores(const mapped_access *access, const load_tally *tally) {
     const mapped_arrays *arrays = &access->given.arrays;
     check_span spans[MOST_MAPPED_ARRAYS];
     size_t count = 0;
     for (size_t i = 0; i < arrays->count; i++)
-        if (!tally->bytes[i] || (!count && i + 1 == arrays->count))
+        if (!tally->bytes[i] || (!count && i + 1 == arrays->count && !access->made.count))
             spans[count++] = stored(&arrays->items[i], access->traits);
     check_work_spans(access->guess, spans, count);
+}
+
+/* Returns the lesson of a launch whose arrays are all from maps that it made. */
+static size_t find_output_pointer(const mapped_access *access, const load_tally *tally) {
+    for (size_t i = 0; i < access->given.arrays.count; i++)
+        for (size_t k = 0; !tally->bytes[i] && k < access->words.count; k++)
+            if (access->words.items[k] == access->given.arrays.items[i].span.address)
+                return LESSON_POINTER + k;
+    return LESSON_NONE;
 }
 
 /* Returns the lesson. */
@@ -282,10 +344,16 @@ static size_t tell_stores(mapped_access *access, uint64_t work, bool is_whole) {
     }
     if (!stores)
         return LESSON_EXACT;
+    if (access->made.count) {
+        add_made_arrays(access);
+        tally = tally_loads(access, arrays);
+    }
     const mapped_array *output = find_output(access, &tally);
+    /* A kernel that makes maps may have used others in the same places before. */
+    access->fills_its_output &= !access->made.count;
     if (!output || !(access->fills_its_output || is_result(access, &tally, output))) {
         guess_stores(access, &tally);
-        return LESSON_NONE;
+        return find_output_pointer(access, &tally);
     }
     check_span span = stored(output, access->traits);
     if (access->fills_its_output) {
@@ -293,7 +361,8 @@ static size_t tell_stores(mapped_access *access, uint64_t work, bool is_whole) {
         return output->is_whole ? LESSON_EXACT : LESSON_NONE;
     }
     check_work_spans(access->result, &span, 1);
-    return LESSON_RESULT + (size_t)(output - arrays->items);
+    return access->made.count ? find_output_pointer(access, &tally)
+                              : LESSON_RESULT + (size_t)(output - arrays->items);
 }
 
 void mapped_access_end(mapped_access *access, uint64_t work, bool is_whole) {
@@ -305,5 +374,7 @@ void mapped_access_end(mapped_access *access, uint64_t work, bool is_whole) {
     if (access->result)
         check_work_done(access->result, true);
     free(access->loads.items);
+    free(access->made.items);
+    free(access->words.items);
     free(access);
 }

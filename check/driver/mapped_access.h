@@ -1,7 +1,8 @@
 /* What a launch reads and writes through tensor maps. A Sanitizer library from 13.4 on can patch the loads,
- * and none can patch the stores. So a store is inferred from the maps that the kernel has and does not load
- * from. Where that leaves doubt, the launch is told as a second piece of work with guessed spans, and a
- * conflict with that is only suspected, unless it covers all of an array that was surely written. */
+ * and none can patch the stores. So a store is inferred from the maps that the kernel is given or makes, and
+ * does not load from. Where that leaves doubt, the launch is told as a second piece of work with guessed
+ * spans, and a conflict with that is only suspected, unless it covers all of an array that was surely
+ * written. */
 #ifndef CHECK_DRIVER_MAPPED_ACCESS_H
 #define CHECK_DRIVER_MAPPED_ACCESS_H
 
@@ -28,6 +29,13 @@ void mapped_access_link(mapped_access *earlier, mapped_access *later);
 
 /* Tells of bytes that the launch touched, by a load through a map or by an ordinary instruction. */
 void mapped_access_note(mapped_access *access, check_span touched, bool is_mapped);
+
+/* Whether the launch may store through a map, and so has to be told of those that it makes. */
+bool mapped_access_may_store(const mapped_access *access);
+
+/* Tells of a map that the launch left in memory. Bytes that are no map say that it made other atomic updates.
+ */
+void mapped_access_note_map(mapped_access *access, const void *bytes);
 
 /* Adds the inferred stores to the kernel's work, and frees `access`. `is_whole` says that no load was lost.
  */

@@ -29,7 +29,7 @@ struct recording {
     struct recorder *recorder;
     uint32_t ticket;
     bool is_taken;
-    bool is_marked;
+    bool is_marked, seeks_maps;
     bool is_graph, is_in_sequence;
     bool has_strays; /* Some runs belong to no one part. */
     LIST(recording_part) parts;
@@ -47,6 +47,7 @@ typedef struct recorder {
     _Atomic uint64_t consumed;
     _Atomic size_t in_flight;
     uint32_t last_ticket;
+    uint32_t map_words[RECORDER_MAP_WORDS]; /* of the tensor map that is coming in */
     recording recordings[RECORDER_TICKETS];
 } recorder;
 
@@ -162,6 +163,14 @@ static const recording_part *part_of(recording *recorded, recorder_run run) {
     return recorded->is_in_sequence ? &recorded->parts.items[recorded->parts.count - 1] : NULL;
 }
 
+static void take_map_word(recording *recorded, recorder_run run) {
+    uint32_t *words = recorded->recorder->map_words, index = (uint32_t)run.shape % RECORDER_MAP_WORDS;
+    words[index] = (uint32_t)(run.shape >> 32);
+    const recording_part *part = index + 1 == RECORDER_MAP_WORDS ? part_of(recorded, run) : NULL;
+    if (part && part->maps)
+        mapped_access_note_map(part->maps, words);
+}
+
 static void collect_from(recorder *from) {
     check_span spans[SPANS_AT_ONCE];
     size_t count = 0;
@@ -177,7 +186,9 @@ static void collect_from(recorder *from) {
             count = 0;
         }
         work = owner;
-        if (is_receipt) {
+        if (is_receipt && (uint32_t)run.shape >= RECORDER_MAP_WORD) {
+            take_map_word(recorded, run);
+        } else if (is_receipt) {
             finish(recorded, run.shape == RECORDER_WHOLE);
             recorded->is_taken = false;
         } else if (owner) {
@@ -301,6 +312,8 @@ void recording_mark(recording *recorded, Sanitizer_StreamHandle stream, uint64_t
 
 void recording_add_part(recording *recorded, uint64_t grid, uint64_t work, mapped_access *maps) {
     LIST_PUSH(recorded->parts, (recording_part){work, maps});
+    /* By the end of a graph, the memory of a kernel's maps may have been used again, or freed. */
+    recorded->seeks_maps = !recorded->is_graph && maps && mapped_access_may_store(maps);
     if (recorded->is_graph &&
         map_put(&recorded->places, grid % RECORDER_PARTS, (void *)recorded->parts.count))
         map_put(&recorded->places, grid % RECORDER_PARTS, &shared);
@@ -314,7 +327,7 @@ void recording_end(recording *recorded, CUstream stream) {
     recorder *owner = recorded->recorder;
     pthread_mutex_lock(&lock); /* publishes the parts to whichever thread collects them */
     recorder_reduction job = {(recorder_table *)owner->table, (recorder_run *)owner->device_ring,
-                              owner->consumed, recorded->ticket};
+                              owner->consumed, recorded->ticket, recorded->seeks_maps};
     pthread_mutex_unlock(&lock);
     unsigned blocks = (RECORDER_FEWEST_SLOTS << owner->size_class) / RECORDER_BLOCK_SLOTS;
     if (nvidia.cuLaunchKernel(owner->reduce, blocks, 1, 1, RECORDER_REDUCE_THREADS, 1, 1, 0, stream,

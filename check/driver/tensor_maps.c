@@ -35,49 +35,40 @@ static bool find_span(const tensor_map *map, check_span *span) {
     }
 }
 
-/* A box's rows have 16 bytes or more. A pointer followed by zeros would pass for a map of one axis, so more
- * is asked of that. */
-static bool looks_like_a_map(const tensor_map *map) {
-    if (map_row_items(map) == 1 || map->address % MAP_STRIDE_UNIT || map_rank(map) > MAP_MOST_AXES ||
-        !map_item_bytes(map) || map->high_strides)
-        return false;
-    return map_rank(map) > 1 || (map_row_items(map) * map_item_bytes(map) % MAP_STRIDE_UNIT == 0 &&
-                                 !map->last_indices[1] && !map->last_indices[2] && !map->box);
-}
-
-/* Adds the array that the bytes describe, unless it is there already. False if they are no map of the
- * program's memory. */
-static bool add_array(const char *bytes, mapped_arrays *found) {
+bool tensor_maps_read(const void *bytes, mapped_array *array) {
     tensor_map map;
     memcpy(&map, bytes, sizeof map);
-    if (!looks_like_a_map(&map))
+    if (!map_is_plausible(&map))
         return false;
-    mapped_array array = {.sides = {1, 1}, .matrices = 1};
+    *array = (mapped_array){.sides = {1, 1}, .matrices = 1};
     for (unsigned axis = 0; axis < map_rank(&map); axis++)
-        *(axis < 2 ? &array.sides[axis] : &array.matrices) *= map.last_indices[axis] + 1ull;
-    array.is_whole = find_span(&map, &array.span);
-    if (!span_tidy(&array.span))
-        return false;
+        *(axis < 2 ? &array->sides[axis] : &array->matrices) *= map.last_indices[axis] + 1ull;
+    array->is_whole = find_span(&map, &array->span);
+    return span_tidy(&array->span) && check_allocation_end(array->span.address) &&
+           check_allocation_end(span_end(&array->span) - 1);
+}
+
+bool tensor_maps_add(mapped_arrays *arrays, const mapped_array *added) {
     /* Kernels have several maps of one array, which differ in their boxes. */
-    for (const mapped_array *known = found->items; known < found->items + found->count; known++)
-        if (known->span.address == array.span.address && known->span.width == array.span.width &&
-            known->span.rows == array.span.rows)
+    for (const mapped_array *known = arrays->items; known < arrays->items + arrays->count; known++)
+        if (known->span.address == added->span.address && known->span.width == added->span.width &&
+            known->span.rows == added->span.rows)
             return true;
-    if (found->count == MOST_MAPPED_ARRAYS || !check_allocation_end(array.span.address) ||
-        !check_allocation_end(span_end(&array.span) - 1))
+    if (arrays->count == MOST_MAPPED_ARRAYS)
         return false;
-    found->items[found->count++] = array;
+    arrays->items[arrays->count++] = *added;
     return true;
 }
 
 void tensor_maps_find(const argument_layout *layout, const char *packed, int architecture,
                       mapped_arrays *out) {
     size_t base = architecture < 100 ? HOPPER_ARGUMENTS : BLACKWELL_ARGUMENTS, maps = 0;
+    mapped_array array;
     out->count = out->of_first_two = 0;
     for (const struct argument_place *place = layout->places; place < layout->places + layout->count; place++)
         for (size_t at = place->offset + -(base + place->offset) % sizeof(tensor_map);
              at + sizeof(tensor_map) <= place->offset + place->bytes; at += sizeof(tensor_map))
-            if (add_array(packed + at, out) && ++maps == 2)
+            if (tensor_maps_read(packed + at, &array) && tensor_maps_add(out, &array) && ++maps == 2)
                 out->of_first_two = out->count;
 }
 

@@ -1,4 +1,4 @@
-/* The arrays that the tensor maps among a kernel's arguments describe. */
+/* The arrays that a kernel's tensor maps describe. */
 #ifndef CHECK_DRIVER_TENSOR_MAPS_H
 #define CHECK_DRIVER_TENSOR_MAPS_H
 
@@ -21,7 +21,14 @@ typedef struct mapped_arrays {
     mapped_array items[MOST_MAPPED_ARRAYS];
 } mapped_arrays;
 
-/* The arrays come in the order of their first maps. `architecture` is 90 for compute capability 9.0. */
+/* False if the bytes are no map of the program's memory. */
+bool tensor_maps_read(const void *bytes, mapped_array *array);
+
+/* Adds the array, unless it is there already. False if there is no room. */
+bool tensor_maps_add(mapped_arrays *arrays, const mapped_array *added);
+
+/* Reads the maps among a kernel's arguments. The arrays come in the order of their first maps. `architecture`
+ * is 90 for compute capability 9.0. */
 void tensor_maps_find(const argument_layout *layout, const char *packed, int architecture,
                       mapped_arrays *out);
 

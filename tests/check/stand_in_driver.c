@@ -110,6 +110,15 @@ static void send_receipt(uint32_t ticket) {
                         RECORDER_WHOLE});
 }
 
+/* A span of the receipt's mode stands for a tensor map that the kernel made, and has the address of its
+ * words. */
+static void send_map(const recorder_reduction *job, const uint32_t *words) {
+    recorder_word key = (recorder_word)job->ticket << RECORDER_TICKET_SHIFT | (recorder_word)RECORDER_RECEIPT
+                                                                                  << RECORDER_MODE_SHIFT;
+    for (unsigned i = 0; job->seeks_maps && i < RECORDER_MAP_WORDS; i++)
+        send((recorder_run){key, (recorder_word)words[i] << 32 | (RECORDER_MAP_WORD + i)});
+}
+
 static void send_span(check_span span, uint64_t grid) {
     if ((int)span.mode == RECORDER_MAPPED_READ && !sees_tensor_loads)
         return;
@@ -229,8 +238,11 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         CUstream handle, void **arguments, void **extra) {
     const recorder_reduction *job = arguments[0];
     ring = job->ring;
-    for (; touched_count; touched_count--)
-        send_span(*touched++, 1);
+    for (; touched_count; touched_count--, touched++)
+        if ((int)touched->mode == RECORDER_RECEIPT)
+            send_map(job, (const uint32_t *)touched->address);
+        else
+            send_span(*touched, 1);
     /* As on a GPU, all the kernels of a chain get the word that was set last. */
     for (; last_node; last_node = last_node->told_before)
         for (size_t i = 0; i < last_node->touched_count; i++)

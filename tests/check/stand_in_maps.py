@@ -22,6 +22,10 @@ def describe(address, columns=256, rows=128):
     return struct.pack("Q14I", address, 0x46522, *strides, *last_indices, 0x3F000000, 0x1F, 0)
 
 
+def made(described):
+    return s.MADE_MAP, place(described), 0
+
+
 def tensor_maps(what, name):
     maps = bytes(48) + describe(a, 256) * 2 + describe(b, 128)
     maps += describe(a, 256) if name.startswith("nvjet") else bytes(64)
@@ -63,6 +67,11 @@ def own_product(launch, what, racy_steps="0", steps="1"):
     maps = bytes(48) + output + describe(a) + describe(right, rows=256)
     touched = [(s.MAPPED_READ, a, SIZE // 2 if launch == "on a part" else SIZE), (s.MAPPED_READ, right, 2 * SIZE)]
     touched += [(WRITE, b, SIZE)] if launch == "with another output" else []
+    touched += [(s.UPDATE, b, 3 * 128)] if launch.startswith("that makes") or launch == "with atomics" else []
+    touched += [made(bytes(64))] if launch == "that makes its maps, with atomics" else []
+    if launch.startswith("that makes its maps"):
+        touched += [made(maps[start : start + 64]) for start in (48, 112, 176, 48)]
+        maps = words(a, right, result).ljust(MAP_BYTES, b"\0")
     reads = {"read input": (a, SIZE), "read output": (result, 2 * SIZE), "read a part": (result, SIZE - 2)}
     for step in range(int(steps)):
         kernel.launch(one, [maps], *touched, is_packed=True)
@@ -73,6 +82,19 @@ def own_product(launch, what, racy_steps="0", steps="1"):
         else:
             copy(spare, *reads[what], two)
         call("cuCtxSynchronize")
+
+
+def grouped_product(what):
+    """It makes maps for more groups than the checker keeps, with the inputs first."""
+    groups = 40
+    inputs, outputs, spare = (allocate(groups * SIZE) for _ in range(3))
+    touched = [(s.MAPPED_READ, inputs, groups * SIZE)]
+    touched += [made(describe(inputs + group * SIZE)) for group in range(groups)]
+    if what != "read input with no output known":
+        touched += [made(describe(outputs + group * SIZE)) for group in range(2)]
+    Kernel(module, "product", 8).launch(one, [0], *touched)
+    copy(spare, inputs if what.startswith("read input") else outputs + SIZE, groups // 2 * SIZE, two)
+    copy(spare, inputs, groups * SIZE, two)
 
 
 def arguments(*arrays):

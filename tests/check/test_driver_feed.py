@@ -294,6 +294,21 @@ class TensorMapTest(StandInTest):
             self.check(SUSPECTED, "own_product", "whole", what)
         self.check(ERROR, "own_product", "with another output", "launch again")
 
+    def test_the_maps_that_a_kernel_makes_are_read(self):
+        program = "own_product", "that makes its maps"
+        self.assertEqual(self.check(ERROR, *program, "read output")["findings"][0]["bytes"]["count"], 1 << 16)
+        self.check(SUSPECTED, *program, "read a part")
+        for launch in ("with atomics", "that makes its maps, with atomics"):
+            self.check(SUSPECTED, "own_product", launch, "read output")
+        self.check([], *program, "read input", "200", "400", options=EARLY)
+        self.check(SUSPECTED, *program, "read output", "200", "400", options=EARLY)
+        self.check(ERROR, *program, "read output", "200 201", "400", options=EARLY)
+
+    def test_the_outputs_of_a_grouped_product_are_suspected(self):
+        self.check(SUSPECTED, "grouped_product", "read output")
+        for what in ("read input", "read input with no output known"):
+            self.assertEqual(self.check([], "grouped_product", what)["unchecked"], {"tensor-map": 1})
+
     def test_the_maps_of_a_graphs_products_are_read(self):
         for shape, gaps in (
             ("chain", {}),

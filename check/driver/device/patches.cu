@@ -140,22 +140,12 @@ PATCH towpath_check_bulk_update(void *data, uint64_t, uint64_t destination, uint
     return SANITIZER_PATCH_SUCCESS;
 }
 
-INLINE recorder_word mix(recorder_word hash, recorder_word value) {
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15ull;
-    return hash ^ hash >> 29;
-}
-
 /* Many blocks of a product load the same box, and one thread takes long to record it. */
-INLINE bool is_new_box(recorder_word launch, const recorder_word *map, const tensor_box &box) {
-    recorder_table *table = table_of(launch);
-    recorder_word hash =
-        mix(mix(0, launch), __ldcg(&table->tallies[launch >> RECORDER_TICKET_SHIFT].generation));
-    for (unsigned i = 0; i < sizeof(tensor_map) / sizeof *map; i++)
-        hash = mix(hash, map[i]);
-    for (int32_t index : box.start)
-        hash = mix(hash, (uint32_t)index);
-    hash = mix(hash, box.offsets);
-    return atomicExch(&table->boxes[hash % RECORDER_BOXES], hash) != hash;
+INLINE bool is_new_box(recorder_word launch, const tensor_map &map, const tensor_box &box) {
+    recorder_word words[(sizeof map + sizeof box) / sizeof(recorder_word)];
+    memcpy(words, &map, sizeof map);
+    memcpy((char *)words + sizeof map, &box, sizeof box);
+    return recorder_is_news(table_of(launch), launch, words);
 }
 
 /* Sanitizer libraries call this from 13.4 on. Modes after the second are Blackwell's. */
@@ -178,7 +168,7 @@ PATCH towpath_check_tensor_load(void *data, uint64_t, uint64_t map_address, uint
     tensor_box box = {{first, second, third, fourth, fifth}, mode ? mask_and_offsets & 0xffff : 0};
     for (unsigned axis = 1; axis < MAP_MOST_AXES; axis++)
         box.start[axis] = axis < map_rank(&map) ? box.start[axis] : 0;
-    unsigned rows = is_new_box(launch, words, box) ? box_rows(&map) : 0;
+    unsigned rows = is_new_box(launch, map, box) ? box_rows(&map) : 0;
 #pragma unroll 1
     for (unsigned row = 0; row < rows; row++) {
         uint64_t address;

@@ -57,7 +57,7 @@ typedef struct recorder_table {
     recorder_word keys[RECORDER_FEWEST_SLOTS << (RECORDER_SIZE_CLASSES - 1)];
     uint8_t marks[RECORDER_MARK_BYTES]; /* by instruction address: accesses that may carry a flag */
     recorder_tally tallies[RECORDER_TICKETS];
-    recorder_word boxes[RECORDER_BOXES]; /* hashes of the latest loads through tensor maps */
+    recorder_word boxes[RECORDER_BOXES]; /* hashes of the latest tensor maps, and loads through them */
     recorder_word reserved, head;        /* runs ever put in the ring */
     recorder_word padding[126];
 } recorder_table;
@@ -80,12 +80,37 @@ enum {
     RECORDER_INCOMPLETE = 2,
 };
 
+/* A tensor map that the launch made comes before that, as neighbouring runs of the same mode. Each shape has
+ * a word of the map in its high half, and in its low half this value plus the word's index. */
+enum {
+    RECORDER_MAP_WORD = 16,
+    RECORDER_MAP_WORDS = 16,
+};
+
 /* The argument of the kernel `towpath_check_reduce`. */
 typedef struct recorder_reduction {
     recorder_table *table;
     recorder_run *ring;
     recorder_word consumed; /* runs that the host had taken from the ring at the launch */
     uint32_t ticket;
+    uint32_t seeks_maps; /* Whether the launch may store through tensor maps that it makes itself. */
 } recorder_reduction;
+
+#ifdef __CUDACC__
+/* Whether the launch has not yet told of these words. It may wrongly say so, if `boxes` has lost them. */
+template <int count>
+static __device__ __forceinline__ bool recorder_is_news(recorder_table *table, recorder_word launch,
+                                                        const recorder_word (&words)[count]) {
+    auto mix = [](recorder_word hash, recorder_word value) {
+        hash = (hash ^ value) * 0x9e3779b97f4a7c15ull;
+        return hash ^ hash >> 29;
+    };
+    recorder_word hash =
+        mix(mix(0, launch), __ldcg(&table->tallies[launch >> RECORDER_TICKET_SHIFT].generation));
+    for (recorder_word word : words)
+        hash = mix(hash, word);
+    return atomicExch(&table->boxes[hash % RECORDER_BOXES], hash) != hash;
+}
+#endif
 
 #endif

@@ -1,6 +1,8 @@
 /* The kernel that follows each of the program's launches: it turns that launch's bitmaps into runs for the
  * host, and leaves its slots empty. One warp takes one page. */
 #include "check/driver/device/recorder.h"
+#include "check/driver/device/tensor_map.h"
+#include "check/events.h"
 
 #define INLINE static __device__ __forceinline__
 
@@ -14,6 +16,10 @@ struct page_scan {
     unsigned count;                     /* records held, one to a lane */
     recorder_word held;
     bool refused;
+};
+
+struct alignas(128) map_in_memory {
+    uint32_t words[32];
 };
 
 /* Sends the records of the first `count` lanes. False if there was no room. */
@@ -101,6 +107,35 @@ INLINE void send_runs(const recorder_reduction &job, recorder_word key, const re
         send(job, key, scan.held, scan.count);
 }
 
+/* A kernel puts a tensor map in memory by atomic exchanges of its 128 bytes. This sends the maps that are
+ * left in a page of atomic updates, and a map of zeros for any other update. Many blocks of a kernel make the
+ * same maps, so each is sent once. */
+INLINE void send_maps(const recorder_reduction &job, recorder_word key, const ulonglong2 *bitmap) {
+    recorder_word launch = key >> RECORDER_PART_SHIFT << RECORDER_PART_SHIFT | (recorder_word)RECORDER_RECEIPT
+                                                                                   << RECORDER_MODE_SHIFT;
+    auto *page = (const map_in_memory *)((key & RECORDER_PAGE_MASK) << RECORDER_PAGE_SHIFT);
+    unsigned lane = threadIdx.x % 32;
+    bool has_other_updates = false;
+#pragma unroll 1
+    for (unsigned first = 0; first < RECORDER_PAGE_WORDS / 2; first += 32) {
+        ulonglong2 bits = bitmap[first + lane];
+        tensor_map map = {};
+        if ((bits.x & bits.y) == ~0ull)
+            memcpy(&map, &page[first + lane], sizeof map);
+        recorder_word words[sizeof map / sizeof(recorder_word)];
+        memcpy(words, &map, sizeof map);
+        bool is_map = map_is_plausible(&map), is_new = is_map && recorder_is_news(job.table, launch, words);
+        has_other_updates |= !is_map && (bits.x | bits.y);
+        for (unsigned lanes = __ballot_sync(whole_warp, is_new); lanes; lanes &= lanes - 1) {
+            recorder_word word = page[first + __ffs((int)lanes) - 1].words[lane];
+            send(job, launch, word << 32 | (RECORDER_MAP_WORD + lane), RECORDER_MAP_WORDS);
+        }
+    }
+    if (__any_sync(whole_warp, has_other_updates) &&
+        __any_sync(whole_warp, lane == 0 && recorder_is_news(job.table, launch, {0ull})))
+        send(job, launch, RECORDER_MAP_WORD + lane, RECORDER_MAP_WORDS);
+}
+
 /* Empties a slot. A full page is not sent: the caller joins it to its neighbours. */
 INLINE bool take_page(const recorder_reduction &job, unsigned slot, recorder_word key) {
     auto *bitmap = (recorder_word *)(job.table + 1) + (size_t)slot * RECORDER_PAGE_WORDS;
@@ -112,6 +147,8 @@ INLINE bool take_page(const recorder_reduction &job, unsigned slot, recorder_wor
     bool full = __all_sync(whole_warp, common == ~0ull);
     if (!full)
         send_runs(job, key, bitmap);
+    if (job.seeks_maps && (key >> RECORDER_MODE_SHIFT & 7) == CHECK_UPDATE)
+        send_maps(job, key, (const ulonglong2 *)bitmap);
     __syncwarp();
 #pragma unroll
     for (unsigned i = 0; i < RECORDER_PAGE_WORDS / 2; i += 32)

@@ -65,6 +65,16 @@ MAP_FUNCTION unsigned map_row_items(const tensor_map *map) {
     return (map->steps >> 24) + 1;
 }
 
+/* Whether arbitrary bytes may be a map. A box's rows have 16 bytes or more. A pointer followed by zeros would
+ * pass for a map of one axis, so more is asked of that. */
+MAP_FUNCTION bool map_is_plausible(const tensor_map *map) {
+    if (map_row_items(map) == 1 || map->address % MAP_STRIDE_UNIT || map_rank(map) > MAP_MOST_AXES ||
+        !map_item_bytes(map) || map->high_strides)
+        return false;
+    return map_rank(map) > 1 || (map_row_items(map) * map_item_bytes(map) % MAP_STRIDE_UNIT == 0 &&
+                                 !map->last_indices[1] && !map->last_indices[2] && !map->box);
+}
+
 /* The functions below need this to be true. */
 MAP_FUNCTION bool map_has_plain_boxes(const tensor_map *map) {
     return map_item_bytes(map) && !(map->format >> 11 & 3) && map_rank(map) <= MAP_MOST_AXES &&

@@ -192,6 +192,32 @@ def triton_product_read_early(fixed):
         assert product.min().item() == 256 or not fixed  # blamed
 
 
+def triton_product_by_made_maps_read_early(fixed):
+    """made-race"""
+    from triton_product import multiply_by_made_maps
+
+    left, right = (torch.ones(shape, device="cuda", dtype=torch.bfloat16) for shape in ((512, 256), (256, 1024)))
+    side = torch.cuda.Stream()
+    product = multiply_by_made_maps(left, right)  # blamed
+    if fixed:
+        side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        assert product.min().item() == 256 or not fixed  # blamed
+
+
+def grouped_product_read_early(fixed):
+    """made-suspected-race"""
+    tokens, experts = (torch.ones(shape, device="cuda", dtype=torch.bfloat16) for shape in ((4096, 256), (8, 256, 512)))
+    side, ends = torch.cuda.Stream(), torch.arange(512, 4097, 512, device="cuda", dtype=torch.int32)
+    side.wait_stream(torch.cuda.current_stream())
+    product = torch._grouped_mm(tokens, experts, ends)  # blamed
+    with torch.cuda.stream(side):
+        tokens.sum(), experts.sum()
+        if fixed:
+            side.wait_stream(torch.cuda.default_stream())
+        assert product.min().item() == 256 or not fixed  # blamed
+
+
 def triton_factor_rewritten_early(fixed):
     """mapped-race"""
     from triton_product import multiply

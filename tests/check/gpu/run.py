@@ -61,6 +61,10 @@ def python_cases(framework):
         if [argument.arg for argument in node.args.args] == ["fixed"]:
             lines = {number for number in marked if node.lineno <= number <= node.end_lineno}
             finding = ast.get_docstring(node).replace("mapped-", "" if can_patch_tensor_loads() else "suspected-")
+            if finding.startswith("made-") and not can_patch_tensor_loads():
+                print(f"skipped: {name} needs nvidia-cuda-sanitizer-api 13.4 or later")
+                continue
+            finding = finding.removeprefix("made-")
             yield Case(name, command, finding, lines)
             yield Case(f"{name}.fixed", [*command, "fixed"])
         elif not node.args.args and not node.decorator_list and not isinstance(node.body[-1], ast.Return):

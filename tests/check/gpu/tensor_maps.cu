@@ -89,6 +89,29 @@ static __global__ void fetch_box(char *to, const CUtensorMap *in_memory, box_pla
     memcpy(to, tile, place.bytes);
 }
 
+// Launch with one warp in each block. Each block makes a map of its own, as Triton's and CUTLASS's kernels
+// do.
+static __global__ void clear_rows(const __grid_constant__ CUtensorMap model, CUtensorMap *made, int *to) {
+#if __CUDA_ARCH__ >= 900
+    __shared__ alignas(128) char tile[tile_bytes];
+    __shared__ alignas(128) CUtensorMap draft;
+    for (int i = (int)threadIdx.x; i < tile_bytes; i += warpSize)
+        tile[i] = 0;
+    if (threadIdx.x == 0) {
+        draft = model;
+        ((tensor_map *)&draft)->address = (uint64_t)to;
+    }
+    __syncwarp();
+    asm volatile("tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned "
+                 "[%0], [%1], 128;"
+                 "fence.proxy.tensormap::generic.acquire.gpu [%0], 128;" ::"l"(made + blockIdx.x),
+                 SHARED(&draft)
+                 : "memory");
+    if (threadIdx.x == 0)
+        store_rows(made + blockIdx.x, (int)blockIdx.x * tile_rows, tile);
+#endif
+}
+
 static CUtensorMap describe(int *matrix, int rows = side) {
     const cuuint64_t extents[] = {side, (cuuint64_t)rows}, strides[] = {side * sizeof(int)};
     const cuuint32_t box[] = {side, tile_rows}, steps[] = {1, 1};
@@ -112,6 +135,14 @@ static void copy_all(int *to, int *from, cudaStream_t stream) {
 
 static void mapped_output_read_early(scene &s) {
     copy_all(s.b, s.a, s.one);
+    s.order_if_fixed(s.one, s.two);
+    MUST(cudaMemcpyAsync(s.pinned, s.b + count - 1, sizeof(int), cudaMemcpyDefault, s.two));
+}
+
+static void output_of_a_made_map_read_early(scene &s) {
+    CUtensorMap *made;
+    MUST(cudaMalloc(&made, side / tile_rows * sizeof *made));
+    clear_rows<<<side / tile_rows, 32, 0, s.one>>>(describe(s.a), made, s.b);
     s.order_if_fixed(s.one, s.two);
     MUST(cudaMemcpyAsync(s.pinned, s.b + count - 1, sizeof(int), cudaMemcpyDefault, s.two));
 }
@@ -309,7 +340,8 @@ int main(int argc, char **argv) {
         return skipped;
     return run_program(
         {PROGRAM(mapped_output_read_early, "suspected-race"), PROGRAM(mapped_input_rewritten_early, "race"),
-         PROGRAM(map_in_memory, "race"), PROGRAM(im2col_input_rewritten_early, "race"),
+         PROGRAM(output_of_a_made_map_read_early, "suspected-race"), PROGRAM(map_in_memory, "race"),
+         PROGRAM(im2col_input_rewritten_early, "race"),
          PROGRAM(mapped_output_of_a_graph_read_early, "suspected-race"),
          PROGRAM(mapped_output_read_on_another_branch, "suspected-race"),
          PROGRAM(mapped_output_of_a_child_graph_read_early, "suspected-race"),

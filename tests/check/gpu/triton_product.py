@@ -1,5 +1,6 @@
-"""A matrix product in Triton that reaches all three matrices through tensor maps."""
+"""Matrix products in Triton that reach all three matrices through tensor maps."""
 
+import torch
 import triton
 import triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
@@ -14,6 +15,25 @@ def multiply_tile(product, left, right, depth, tile: tl.constexpr):
     for start in range(0, depth, tile):
         total += tl.dot(left.load([row, start]), right.load([start, column]))
     product.store([row, column], total.to(tl.bfloat16))
+
+
+@triton.jit
+def describe_and_multiply_tile(product, left, right, rows, columns, depth, tile: tl.constexpr):
+    multiply_tile(
+        tl.make_tensor_descriptor(product, [rows, columns], [columns, 1], [tile, tile]),
+        tl.make_tensor_descriptor(left, [rows, depth], [depth, 1], [tile, tile]),
+        tl.make_tensor_descriptor(right, [depth, columns], [columns, 1], [tile, tile]),
+        depth,
+        tile,
+    )
+
+
+def multiply_by_made_maps(left, right):
+    triton.set_allocator(lambda size, _alignment, _stream: torch.empty(size, device="cuda", dtype=torch.int8))
+    product = left.new_empty(left.shape[0], right.shape[1])
+    grid = product.shape[0] // TILE, product.shape[1] // TILE
+    describe_and_multiply_tile[grid](product, left, right, *product.shape, left.shape[1], TILE)
+    return product
 
 
 def multiply(left, right):
