@@ -57,10 +57,19 @@ static void apply(uint64_t start, uint64_t end) {
         }
 }
 
+static bool is_under_a_guard(const guard *ended) {
+    for (const guard *each = guards.items; each < guards.items + guards.count; each++)
+        if (each->start <= ended->start && each->end >= ended->end && each->is_keyed == ended->is_keyed)
+            return true;
+    return false;
+}
+
+/* To open the pages of a large buffer and protect them again would take a millisecond. */
 static void remove_guard(size_t index) {
     guard removed = guards.items[index];
     guards.items[index] = guards.items[--guards.count];
-    open_guard(&removed);
+    if (!is_under_a_guard(&removed))
+        open_guard(&removed);
     apply(removed.start, removed.end);
     operation_release(removed.op);
 }
