@@ -141,8 +141,6 @@ int InitializeInjection(void) {
     static const call_rule *const tables[] = {copy_rules,    graph_rules,     host_function_rules,
                                               launch_rules,  memory_rules,    order_rules,
                                               outline_rules, unmodelled_rules};
-    static const Sanitizer_CallbackDomain domains[] = {
-        SANITIZER_CB_DOMAIN_RESOURCE, SANITIZER_CB_DOMAIN_LAUNCH, SANITIZER_CB_DOMAIN_GRAPHS};
     if (!check_start("driver") || !symbols_load())
         return 1;
     for (size_t i = 0; i < sizeof tables / sizeof *tables; i++)
@@ -150,8 +148,9 @@ int InitializeInjection(void) {
             rules[rule->id] = rule;
     if (!REQUIRE(sanitizerSubscribe, &subscriber, on_callback, NULL))
         return 1;
-    for (size_t i = 0; i < sizeof domains / sizeof *domains; i++)
-        REQUIRE(sanitizerEnableDomain, 1, subscriber, domains[i]);
+    REQUIRE(sanitizerEnableDomain, 1, subscriber, SANITIZER_CB_DOMAIN_RESOURCE);
+    REQUIRE(sanitizerEnableDomain, 1, subscriber, SANITIZER_CB_DOMAIN_GRAPHS);
+    REQUIRE(sanitizerEnableCallback, 1, subscriber, SANITIZER_CB_DOMAIN_LAUNCH, SANITIZER_CBID_LAUNCH_BEGIN);
     /* A library refuses the calls that it does not know. Those that only the library knows are counted. */
     for (Sanitizer_CallbackId id = 0; id < 2 * FIRST_UNKNOWN_CALL; id++)
         if ((id >= FIRST_UNKNOWN_CALL || rules[id]) &&

@@ -54,6 +54,7 @@ typedef struct recorder {
 /* Never held during a driver call: host functions take it, and a call may be waiting for one. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST(recorder *) recorders;
+static atomic_size_t all_in_flight;
 
 static const size_t ring_bytes = RECORDER_RING_RUNS * sizeof(recorder_run);
 
@@ -130,6 +131,7 @@ static void finish(recording *recorded, bool whole) {
     recorded->parts.items = NULL;
     recorded->parts.count = recorded->parts.room = 0;
     recorded->recorder->in_flight--;
+    all_in_flight--;
 }
 
 static check_span span_of(recorder_run run) {
@@ -219,7 +221,7 @@ static size_t collect(const recorder *only) {
 }
 
 size_t recorder_collect(void) {
-    return collect(NULL);
+    return all_in_flight ? collect(NULL) : 0;
 }
 
 static void await(const recorder *only) {
@@ -275,6 +277,7 @@ recording *recording_begin(gpu_context *context, bool is_graph) {
         *recorded = (recording){
             .recorder = owner, .ticket = owner->last_ticket, .is_taken = true, .is_graph = is_graph};
         owner->in_flight++;
+        all_in_flight++;
     }
     pthread_mutex_unlock(&lock);
     return recorded;

@@ -1,5 +1,6 @@
 #include "check/engine/engine.h"
 
+#include "check/engine/deferral.h"
 #include "check/engine/flags.h"
 #include "check/engine/guard.h"
 #include "check/engine/log.h"
@@ -29,7 +30,7 @@ bool engine_is_held_here(void) {
     return held_here;
 }
 
-bool engine_enter(void) {
+bool engine_lock(void) {
     if (!engine_is_on())
         return false;
     pthread_mutex_lock(&lock);
@@ -38,14 +39,28 @@ bool engine_enter(void) {
     return true;
 }
 
-void engine_leave(void) {
-    queue_advance(is_exiting);
-    if (is_exiting)
+void engine_unlock(void) {
+    if (is_exiting) {
+        deferral_catch_up();
+        queue_advance(true);
         log_flush();
+    }
     guard_restore();
     errno = callers_errno;
     held_here = false;
     pthread_mutex_unlock(&lock);
+}
+
+bool engine_enter(void) {
+    if (!engine_lock())
+        return false;
+    deferral_catch_up();
+    return true;
+}
+
+void engine_leave(void) {
+    queue_advance(false);
+    engine_unlock();
 }
 
 /* The engine stays on, for the calls that later exit handlers make. */
@@ -119,10 +134,10 @@ uint64_t check_now(void) {
 }
 
 void check_unchecked(check_gap gap) {
-    if (!engine_enter())
+    if (!engine_lock())
         return;
     log_gap(gap);
-    engine_leave();
+    engine_unlock();
 }
 
 void check_trouble(const char *reason) {

@@ -258,11 +258,11 @@ void check_free(uint64_t address, uint64_t stream) {
 }
 
 uint64_t check_allocation_end(uint64_t address) {
-    if (!engine_enter())
+    if (!engine_lock())
         return 0;
     const memory_block *block = memory_live_at(address);
     uint64_t end = block ? block->live.end : 0;
-    engine_leave();
+    engine_unlock();
     return end;
 }
 

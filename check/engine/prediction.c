@@ -220,16 +220,18 @@ static void guess_from(const known_shape *other, const check_launch *launch, ope
 }
 
 /* A flag's pointer may have been null in every launch that was recorded. */
-static bool points_to_host(const check_launch *launch) {
+bool prediction_reaches_host(const check_launch *launch) {
+    const known_kernel *known = find_kernel(launch);
     const char *words = launch->arguments;
-    return memory_next_host_pointer(&words, words + launch->bytes);
+    return !known || !known->latest || known->reaches_host ||
+           memory_next_host_pointer(&words, words + launch->bytes);
 }
 
-bool prediction_apply(operation *kernel, const check_launch *launch) {
+void prediction_apply(operation *kernel, const check_launch *launch) {
     const known_kernel *known = find_kernel(launch);
     if (!known || !known->latest) {
         log_gap(CHECK_GAP_UNSEEN_KERNEL);
-        return true;
+        return;
     }
     known_shape *shape = map_get(&known->shapes, launch->shape);
     if (shape && shape->variants.count) {
@@ -242,5 +244,4 @@ bool prediction_apply(operation *kernel, const check_launch *launch) {
     } else {
         guess_from(known->latest, launch, kernel);
     }
-    return known->reaches_host || points_to_host(launch);
 }

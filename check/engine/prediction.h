@@ -18,7 +18,10 @@ novelty prediction_novelty(const check_launch *launch);
 void prediction_expect(operation *kernel, const check_launch *launch);
 void prediction_learn(operation *kernel);
 
-/* Gives a kernel its spans. Returns whether it may reach memory that the host can touch. */
-bool prediction_apply(operation *kernel, const check_launch *launch);
+/* Whether the launch may reach memory that the host can touch. */
+bool prediction_reaches_host(const check_launch *launch);
+
+/* Gives a kernel its spans. */
+void prediction_apply(operation *kernel, const check_launch *launch);
 
 #endif

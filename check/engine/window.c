@@ -1,5 +1,6 @@
 #include "check/engine/window.h"
 
+#include "check/engine/deferral.h"
 #include "check/engine/engine.h"
 #include "check/engine/log.h"
 #include "check/engine/order.h"
@@ -93,6 +94,8 @@ static bool decide(uint64_t stream, const check_launch *launch) {
         open_window(settings.usual_cost);
     }
     novelty news = prediction_novelty(launch);
+    if (news == NEW_SHAPE)
+        deferral_catch_up();
     /* Shapes may change for ever, as in decoding. They matter only beside other work. */
     bool is_new = news == NEW_KERNEL || (news == NEW_SHAPE && !order_runs_alone(stream));
     if (is_new && !is_open && take_credit(news))
@@ -108,9 +111,10 @@ static bool decide(uint64_t stream, const check_launch *launch) {
 }
 
 bool check_wants_recording(uint64_t stream, const check_launch *launch) {
-    if (!engine_enter())
+    if (!engine_lock())
         return true;
+    deferral_turn_to(stream);
     bool wants = !settings.may_close || decide(stream, launch);
-    engine_leave();
+    engine_unlock();
     return wants;
 }

@@ -1,6 +1,7 @@
-/* Work as it is issued: what the host knows when each kind of call returns, and which host memory is at stake
- * until the work is done. */
+#include "check/engine/work.h"
+
 #include "check/engine/callback.h"
+#include "check/engine/deferral.h"
 #include "check/engine/engine.h"
 #include "check/engine/gates.h"
 #include "check/engine/guard.h"
@@ -114,10 +115,11 @@ static void share_python_stack(operation *op) {
 }
 
 static void issue_kernel(operation *op, const check_launch *launch) {
-    guard_add_kernel(op, launch->arguments, launch->bytes);
+    if (!(op->flags & CHECK_PREDICTED) || (op->flags & OPERATION_REACHES_HOST))
+        guard_add_kernel(op, launch->arguments, launch->bytes);
     if (op->flags & CHECK_PREDICTED) {
         log_counters()->repeats++;
-        op->flags |= prediction_apply(op, launch) ? OPERATION_REACHES_HOST : 0;
+        prediction_apply(op, launch);
     } else if (op->awaited && window_may_close() && !(op->flags & CHECK_NEVER_PREDICTED)) {
         prediction_expect(op, launch);
     }
@@ -139,38 +141,57 @@ static interned *name_of(const check_work *work) {
     return recent[slot].name;
 }
 
-uint64_t check_work_issue(const check_work *work) {
-    if (!engine_enter())
-        return 0;
+bool work_place(operation *op, uint64_t stream, const check_launch *launch) {
+    if (!stream || !order_place(op, stream)) {
+        operation_release(op);
+        return false;
+    }
+    log_counters()->operations += !(op->flags & CHECK_THROUGH_MAPS);
+    if (op->kind == CHECK_CALLBACK)
+        callback_issue(op);
+    if (launch)
+        issue_kernel(op, launch);
+    hold_note_issue(op);
+    if (op->kind == CHECK_WAIT_VALUE)
+        gates_watch(op);
+    if (op->kind == CHECK_COPY || op->kind == CHECK_BATCH || op->kind == CHECK_FILL)
+        issue_transfer(op);
+    else
+        queue_push(op);
+    return true;
+}
+
+/* Nothing is known of the arguments of a graph's kernel that has no launch. */
+static bool is_predicted_to_reach_host(const check_work *work) {
+    return (work->flags & CHECK_PREDICTED) &&
+           (work->launch ? prediction_reaches_host(work->launch) : work->flags & CHECK_IN_GRAPH);
+}
+
+static operation *create_operation(const check_work *work) {
     operation *op = operation_create_in_python(work->kind, NULL);
     op->name = name_of(work);
-    op->flags = work->flags;
+    op->flags = work->flags | (is_predicted_to_reach_host(work) ? OPERATION_REACHES_HOST : 0);
     op->captured_at = work->captured_at;
     share_python_stack(op);
     if (!op->python_stack || !(work->flags & (CHECK_PREDICTED | CHECK_THROUGH_MAPS)))
         op->native_stack = stack_native();
     op->awaited = work->flags & CHECK_LATE;
-    uint64_t number = 0;
-    if (work->stream && order_place(op, work->stream)) {
-        number = op->tick;
-        log_counters()->operations += !(work->flags & CHECK_THROUGH_MAPS);
-        operation_add_spans(op, work->spans, work->span_count);
-        if (work->kind == CHECK_CALLBACK)
-            callback_issue(op);
-        if (work->launch)
-            issue_kernel(op, work->launch);
-        else if ((work->flags & CHECK_PREDICTED) && (work->flags & CHECK_IN_GRAPH))
-            op->flags |= OPERATION_REACHES_HOST; /* Nothing is known of its arguments. */
-        hold_note_issue(op);
-        if (work->kind == CHECK_WAIT_VALUE)
-            gates_watch(op);
-        if (work->kind == CHECK_COPY || work->kind == CHECK_BATCH || work->kind == CHECK_FILL)
-            issue_transfer(op);
-        else
-            queue_push(op);
-    } else {
-        operation_release(op);
+    operation_add_spans(op, work->spans, work->span_count);
+    return op;
+}
+
+uint64_t check_work_issue(const check_work *work) {
+    if (!engine_lock())
+        return 0;
+    operation *op = create_operation(work);
+    uint64_t number = op->tick;
+    if ((op->flags & CHECK_PREDICTED) && !(op->flags & (CHECK_LATE | OPERATION_REACHES_HOST))) {
+        deferral_add(op, work->stream, work->launch);
+        engine_unlock();
+        return number;
     }
+    deferral_catch_up();
+    bool is_placed = work_place(op, work->stream, work->launch);
     engine_leave();
-    return number;
+    return is_placed ? number : 0;
 }

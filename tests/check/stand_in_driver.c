@@ -183,7 +183,8 @@ SanitizerResult sanitizerEnableCallback(uint32_t enable, Sanitizer_SubscriberHan
                                         Sanitizer_CallbackDomain domain, Sanitizer_CallbackId id) {
     if (id >= MOST_CALLS)
         return SANITIZER_ERROR_INVALID_PARAMETER;
-    is_enabled[id] = enable;
+    if (domain == SANITIZER_CB_DOMAIN_DRIVER_API)
+        is_enabled[id] = enable;
     return SANITIZER_SUCCESS;
 }
 

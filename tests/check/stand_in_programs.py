@@ -73,6 +73,19 @@ def ring_buffer():
         order(two, one)
 
 
+def launches_alone(ending):
+    """The last launches race, and no other call comes between or after them."""
+    other = allocate(SIZE)
+    for _ in range(STEPS):
+        move(b, a, one)
+    call("cuCtxSynchronize")
+    for _ in range(3 if ending == "recurs" else 1):
+        move(b, a, one)
+        move(a, other, two)
+    print("{}", flush=True)
+    (os._exit if ending == "abruptly" else sys.exit)(0)
+
+
 def decoding():
     cache, grown = allocate(STEPS * 256), allocate(STEPS * 256)
     for step in range(1, STEPS):
@@ -255,6 +268,21 @@ def read_only_file():
     Kernel(module, "reader", 8).launch(one, [mapped], (READ, mapped, 4096))
     call("cuCtxSynchronize")
     ctypes.string_at(mapped, 1)
+
+
+def overlapping_downloads(part):
+    """Two downloads are pending in one buffer, and the host waits for the first, which fills it all."""
+    pinned = allocate(2 * SIZE, s.host_pages(2 * SIZE), "cuMemHostAlloc")
+    source, target = allocate(2 * SIZE), (ctypes.c_char * SIZE).from_address(pinned + SIZE)
+    copy(pinned, source, 2 * SIZE, one)
+    call("cuEventRecord", 8, one)
+    copy(pinned, source, SIZE if part == "beyond the second" else 2 * SIZE, one)
+    call("cuEventSynchronize", 8)
+    if part == "under the second":
+        ctypes.string_at(target, 1)
+    if part == "after both":
+        call("cuStreamSynchronize", one)
+    os.readv(os.open("/dev/zero", os.O_RDONLY), [target])
 
 
 def many_hinted_launches():

@@ -79,6 +79,11 @@ class DriverFeedTest(StandInTest):
             self.assertEqual((report["errors"], report["suspected"]), (1, 0))
             self.assertLess(report["recorded"], most_recorded)
 
+    def test_predicted_launches_are_judged_though_no_other_call_follows(self):
+        self.assertNotIn("unfinished", self.check(SUSPECTED, "launches_alone", "once", options=EARLY)["unchecked"])
+        self.assertEqual(self.check([], "launches_alone", "abruptly", options=EARLY)["unchecked"]["unfinished"], 1)
+        self.check(ERROR, "launches_alone", "recurs", options=EARLY)
+
     def test_bytes_that_follow_from_a_count_draw_no_suspicion(self):
         self.assertGreater(self.check([], "ring_buffer", options=EARLY)["processes"][0]["repeats"], 700)
 
@@ -168,6 +173,11 @@ class DriverFeedTest(StandInTest):
             self.assertEqual(self.check([], "next_slot_is_filled", kind)["unchecked"], {})
         self.check([("host-access", "error")], "slot_is_changed")
         self.check([], "read_only_file")
+
+    def test_pages_stay_protected_only_while_a_copy_is_pending_on_them(self):
+        self.check([("host-access", "error")], "overlapping_downloads", "under the second")
+        for part in ("beyond the second", "after both"):
+            self.check([], "overlapping_downloads", part)
 
     def test_spans_that_are_joined_early_leave_no_debt(self):
         self.assertNotIn("history", self.check([], "many_hinted_launches", options=["--every-launch"])["unchecked"])
