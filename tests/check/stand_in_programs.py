@@ -304,6 +304,26 @@ def kernels_behind_a_gate():
     s.end_queued_kernels()
 
 
+def launches_after_waits_in_vain(waiter, where):
+    """Eight kernels cannot end behind a waiter. Then the GPU catches up, and eight more write hidden host memory."""
+    gate, result = (allocate(SIZE, s.host_pages(SIZE), "cuMemHostAlloc") for _ in range(2))
+    s.state.is_slow = True
+    if waiter == "value":
+        call("cuStreamWaitValue32_v2", one, gate, 1, 0)
+    elif waiter == "host function":
+        call("cuLaunchHostFunc", one, 1, 0)
+    elif waiter == "slow kernel":
+        move(b, a, one)
+    for step in range(8):
+        Kernel(module, "spins" if waiter == "first kernel" and not step else f"kernel{step}", 8).launch(one, [a])
+    s.end_queued_kernels()
+    s.state.is_slow = False
+    if where == "after a wait":
+        call("cuStreamSynchronize", one)
+    for _ in range(8):
+        Kernel(module, "writer", 8).launch(two if where == "beside" else one, [a], (WRITE, result, 256))
+
+
 def aliases(what):
     first, second = next(s.addresses), next(s.addresses)
     allocate(SIZE, 8, "cuMemCreate")

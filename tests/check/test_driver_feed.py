@@ -196,6 +196,18 @@ class DriverFeedTest(StandInTest):
     def test_launches_that_cannot_end_yet_are_let_go(self):
         self.assertEqual(self.check([], "kernels_behind_a_gate", options=["--every-launch"])["recorded"], 400)
 
+    def test_each_wait_in_vain_lets_twice_as_many_launches_pass(self):
+        # The first, second, fourth and eighth kernels are held. Then seven pass, and the next is held again.
+        for waiter in ("value", "host function", "first kernel", "slow kernel"):
+            with self.subTest(waiter):
+                report = self.check([], "launches_after_waits_in_vain", waiter, "behind")
+                self.assertEqual(report["unchecked"], {"host": 7})
+
+    def test_waits_in_vain_let_no_launch_pass_that_follows_no_waiter(self):
+        for where in ("beside", "after a wait"):
+            with self.subTest(where):
+                self.assertEqual(self.check([], "launches_after_waits_in_vain", "value", where)["unchecked"], {})
+
     def test_aliased_mappings(self):
         self.check(ERROR, "aliases", "same bytes")
         self.check([], "aliases", "other bytes")
