@@ -230,6 +230,10 @@ void check_free(uint64_t address, uint64_t stream);
 /* Where the live allocation that holds `address` ends, or 0 if there is none. */
 uint64_t check_allocation_end(uint64_t address);
 
+/* Whether the address is allocated, or was when some work that is still awaited was issued. It may also be
+ * true for memory that was freed earlier. */
+bool check_was_allocated(uint64_t address);
+
 /* Grants or revokes a peer device's access to a pool. */
 void check_pool_access(uint64_t pool, int device, bool granted);
 

@@ -52,9 +52,12 @@ static bool may_carry_flag(const cubin *file, uint64_t low, uint64_t high) {
     }
 }
 
+static bool is_reduction(uint64_t low) {
+    return (low & 0x1ff) == 0x18e || (low & 0x1ff) == 0x1a6; /* RED, and REDG of floats */
+}
+
 static bool is_system_atomic(const cubin *file, uint64_t low, uint64_t high) {
-    bool is_reduction = (low & 0x1ff) == 0x18e || (low & 0x1ff) == 0x1a6; /* RED, and REDG of floats */
-    return (is_atomic(low) || is_reduction) && (high >> 13 & 15) == (file->architecture < 80 ? 11 : 10);
+    return (is_atomic(low) || is_reduction(low)) && (high >> 13 & 15) == (file->architecture < 80 ? 11 : 10);
 }
 
 static unsigned traits_of(const cubin *file, uint64_t low) {
@@ -124,7 +127,7 @@ static bool scan_function(const cubin *file, const char *code, size_t bytes, cod
     for (size_t offset = 0; offset + INSTRUCTION_BYTES <= bytes; offset += INSTRUCTION_BYTES) {
         uint64_t words[2];
         memcpy(words, code + offset, sizeof words);
-        facts->traits |= traits_of(file, words[0]);
+        facts->traits |= traits_of(file, words[0]) | (is_reduction(words[0]) ? CODE_REDUCES : 0);
         facts->traits |= is_system_atomic(file, words[0], words[1]) ? CODE_SYSTEM_ATOMICS : 0;
         if (follows_strong_load && may_jump_back(file, words[0], words[1]))
             facts->traits |= CODE_MAY_POLL;

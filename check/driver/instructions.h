@@ -24,6 +24,7 @@ enum {
     CODE_SYSTEM_ATOMICS = 128,
     CODE_REDUCES_BY_MAP = 256, /* Some of its stores through maps are atomic. */
     CODE_MULTIPLIES = 512,     /* It multiplies matrices with Hopper's wgmma instruction. */
+    CODE_REDUCES = 1024,       /* It has atomics with no result, which alone may go to a multicast address. */
     CODE_USES_MAPS = CODE_LOADS_BY_MAP | CODE_STORES_BY_MAP,
 };
 

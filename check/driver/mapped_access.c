@@ -28,7 +28,7 @@ struct mapped_access {
     LIST(check_span) loads;
     given_arrays given;
     LIST(mapped_array) made; /* the arrays of the maps that the kernel left in memory */
-    LIST(uint64_t) words;    /* of its arguments, if it has no map among them */
+    LIST(uint64_t) words;    /* of its arguments */
     mapped_access *later;    /* See mapped_access_link(). */
 };
 
@@ -166,8 +166,8 @@ static mapped_access *begin_recorded(const known_kernel *kernel, const char *pac
     access->traits = kernel->traits;
     access->fills_its_output = fills_its_output(work->name);
     find_arrays(kernel, packed, &access->given.arrays);
-    for (size_t i = 0; packed && !access->given.arrays.count && i < kernel->layout->bytes / sizeof(uint64_t);
-         i++)
+    for (size_t i = 0;
+         packed && mapped_access_seeks_maps(access) && i < kernel->layout->bytes / sizeof(uint64_t); i++)
         LIST_PUSH(access->words, word_at(packed, i));
     access->guess = issue(work, CHECK_PREDICTED | CHECK_LATE, NULL, 0);
     if ((kernel->traits & CODE_MULTIPLIES) && (kernel->traits & CODE_STORES_BY_MAP) &&
@@ -182,14 +182,13 @@ static void guess_unrecorded(const known_kernel *kernel, const char *packed, con
         return;
     mapped_arrays arrays;
     find_arrays(kernel, packed, &arrays);
-    if (lesson >= LESSON_POINTER && !arrays.count) {
+    if (lesson >= LESSON_POINTER) {
         /* The output's size is not known. A conflict with its start is enough to have it recorded again. */
         mapped_array start = {.span = span_dense(word_at(packed, lesson - LESSON_POINTER), 1, CHECK_READ)};
         check_span output = stored(&start, kernel->traits);
         issue(work, CHECK_PREDICTED | CHECK_WRITES_A_PART, &output,
               check_allocation_end(output.address) != 0);
-    } else if (lesson >= LESSON_RESULT && lesson < LESSON_POINTER &&
-               tensor_maps_fit_product(&arrays, lesson - LESSON_RESULT)) {
+    } else if (lesson >= LESSON_RESULT && tensor_maps_fit_product(&arrays, lesson - LESSON_RESULT)) {
         check_span result = stored(&arrays.items[lesson - LESSON_RESULT], kernel->traits);
         issue(work, CHECK_PREDICTED | CHECK_WRITES_A_PART, &result, 1);
     } else {
@@ -221,13 +220,14 @@ void mapped_access_note(mapped_access *access, check_span touched, bool is_mappe
         LIST_PUSH(access->loads, touched);
 }
 
-bool mapped_access_may_store(const mapped_access *access) {
-    return access->traits & CODE_STORES_BY_MAP;
+/* To read a multicast address is undefined. */
+bool mapped_access_seeks_maps(const mapped_access *access) {
+    return (access->traits & CODE_STORES_BY_MAP) && !(access->traits & CODE_REDUCES);
 }
 
 void mapped_access_note_map(mapped_access *access, const void *bytes) {
     mapped_array array;
-    if (access->made.count < MOST_MADE_MAPS && tensor_maps_read(bytes, &array))
+    if (access->made.count < MOST_MADE_MAPS && tensor_maps_read_made(bytes, &array))
         LIST_PUSH(access->made, array);
     else
         access->has_plain_writes = true;
@@ -310,24 +310,23 @@ static bool is_result(const mapped_access *access, const load_tally *tally, cons
            tensor_maps_fit_product(arrays, (size_t)(output - arrays->items));
 }
 
-/* With its loads known, a kernel is guessed to write what it does not load, or else the last array among its
- * arguments. */
-static void guess_stores(const mapped_access *access, const load_tally *tally) {
+/* With its loads known, a kernel is guessed to write what it does not load, or else the last of the `given`
+ * arrays, which are those among its arguments. */
+static void guess_stores(const mapped_access *access, const load_tally *tally, size_t given) {
     const mapped_arrays *arrays = &access->given.arrays;
     check_span spans[MOST_MAPPED_ARRAYS];
     size_t count = 0;
     for (size_t i = 0; i < arrays->count; i++)
-        if (!tally->bytes[i] || (!count && i + 1 == arrays->count && !access->made.count))
+        if (!tally->bytes[i] || (!tally->unloaded && i + 1 == given))
             spans[count++] = stored(&arrays->items[i], access->traits);
     check_work_spans(access->guess, spans, count);
 }
 
-/* Returns the lesson of a launch whose arrays are all from maps that it made. */
-static size_t find_output_pointer(const mapped_access *access, const load_tally *tally) {
-    for (size_t i = 0; i < access->given.arrays.count; i++)
-        for (size_t k = 0; !tally->bytes[i] && k < access->words.count; k++)
-            if (access->words.items[k] == access->given.arrays.items[i].span.address)
-                return LESSON_POINTER + k;
+/* Returns the lesson of a launch that made maps. */
+static size_t find_output_pointer(const mapped_access *access, const mapped_array *output) {
+    for (size_t i = 0; output && access->made.count && i < access->words.count; i++)
+        if (access->words.items[i] == output->span.address)
+            return LESSON_POINTER + i;
     return LESSON_NONE;
 }
 
@@ -344,16 +343,16 @@ static size_t tell_stores(mapped_access *access, uint64_t work, bool is_whole) {
     }
     if (!stores)
         return LESSON_EXACT;
+    size_t given = arrays->count;
     if (access->made.count) {
+        access->fills_its_output = false; /* It may have had other maps in the same places before. */
         add_made_arrays(access);
         tally = tally_loads(access, arrays);
     }
     const mapped_array *output = find_output(access, &tally);
-    /* A kernel that makes maps may have used others in the same places before. */
-    access->fills_its_output &= !access->made.count;
     if (!output || !(access->fills_its_output || is_result(access, &tally, output))) {
-        guess_stores(access, &tally);
-        return find_output_pointer(access, &tally);
+        guess_stores(access, &tally, given);
+        return find_output_pointer(access, output);
     }
     check_span span = stored(output, access->traits);
     if (access->fills_its_output) {
@@ -361,7 +360,7 @@ static size_t tell_stores(mapped_access *access, uint64_t work, bool is_whole) {
         return output->is_whole ? LESSON_EXACT : LESSON_NONE;
     }
     check_work_spans(access->result, &span, 1);
-    return access->made.count ? find_output_pointer(access, &tally)
+    return access->made.count ? find_output_pointer(access, output)
                               : LESSON_RESULT + (size_t)(output - arrays->items);
 }
 

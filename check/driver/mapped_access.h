@@ -30,10 +30,11 @@ void mapped_access_link(mapped_access *earlier, mapped_access *later);
 /* Tells of bytes that the launch touched, by a load through a map or by an ordinary instruction. */
 void mapped_access_note(mapped_access *access, check_span touched, bool is_mapped);
 
-/* Whether the launch may store through a map, and so has to be told of those that it makes. */
-bool mapped_access_may_store(const mapped_access *access);
+/* Whether the bytes that the launch updates atomically should be read, to find the maps that it makes. */
+bool mapped_access_seeks_maps(const mapped_access *access);
 
-/* Tells of a map that the launch left in memory. Bytes that are no map say that it made other atomic updates.
+/* Tells of a map that the launch left in memory. Bytes that are no map say that it replaced a map or made
+ * other atomic updates.
  */
 void mapped_access_note_map(mapped_access *access, const void *bytes);
 

@@ -28,7 +28,7 @@ typedef struct recording_part {
 struct recording {
     struct recorder *recorder;
     uint32_t ticket;
-    bool is_taken;
+    bool is_taken, is_finished;
     bool is_marked, seeks_maps;
     bool is_graph, is_in_sequence;
     bool has_strays; /* Some runs belong to no one part. */
@@ -130,6 +130,7 @@ static void finish(recording *recorded, bool whole) {
     free(recorded->parts.items);
     recorded->parts.items = NULL;
     recorded->parts.count = recorded->parts.room = 0;
+    recorded->is_finished = true;
     recorded->recorder->in_flight--;
     all_in_flight--;
 }
@@ -256,7 +257,7 @@ void recorder_close(gpu_context *context) {
         if (recorders.items[i] == closed)
             recorders.items[i] = recorders.items[--recorders.count];
     for (size_t i = 0; i < RECORDER_TICKETS; i++)
-        if (closed->recordings[i].is_taken)
+        if (closed->recordings[i].is_taken && !closed->recordings[i].is_finished)
             finish(&closed->recordings[i], false);
     pthread_mutex_unlock(&lock);
     /* The pages go, but the addresses stay taken until the driver has dropped its registration. */
@@ -316,7 +317,7 @@ void recording_mark(recording *recorded, Sanitizer_StreamHandle stream, uint64_t
 void recording_add_part(recording *recorded, uint64_t grid, uint64_t work, mapped_access *maps) {
     LIST_PUSH(recorded->parts, (recording_part){work, maps});
     /* By the end of a graph, the memory of a kernel's maps may have been used again, or freed. */
-    recorded->seeks_maps = !recorded->is_graph && maps && mapped_access_may_store(maps);
+    recorded->seeks_maps = !recorded->is_graph && maps && mapped_access_seeks_maps(maps);
     if (recorded->is_graph &&
         map_put(&recorded->places, grid % RECORDER_PARTS, (void *)recorded->parts.count))
         map_put(&recorded->places, grid % RECORDER_PARTS, &shared);

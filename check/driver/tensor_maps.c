@@ -35,7 +35,7 @@ static bool find_span(const tensor_map *map, check_span *span) {
     }
 }
 
-bool tensor_maps_read(const void *bytes, mapped_array *array) {
+static bool read_map(const void *bytes, mapped_array *array) {
     tensor_map map;
     memcpy(&map, bytes, sizeof map);
     if (!map_is_plausible(&map))
@@ -44,8 +44,18 @@ bool tensor_maps_read(const void *bytes, mapped_array *array) {
     for (unsigned axis = 0; axis < map_rank(&map); axis++)
         *(axis < 2 ? &array->sides[axis] : &array->matrices) *= map.last_indices[axis] + 1ull;
     array->is_whole = find_span(&map, &array->span);
-    return span_tidy(&array->span) && check_allocation_end(array->span.address) &&
+    return span_tidy(&array->span);
+}
+
+static bool read_given(const void *bytes, mapped_array *array) {
+    return read_map(bytes, array) && check_allocation_end(array->span.address) &&
            check_allocation_end(span_end(&array->span) - 1);
+}
+
+/* The program may have freed the array too early, before the map came back. */
+bool tensor_maps_read_made(const void *bytes, mapped_array *array) {
+    return read_map(bytes, array) && check_was_allocated(array->span.address) &&
+           check_was_allocated(span_end(&array->span) - 1);
 }
 
 bool tensor_maps_add(mapped_arrays *arrays, const mapped_array *added) {
@@ -68,7 +78,7 @@ void tensor_maps_find(const argument_layout *layout, const char *packed, int arc
     for (const struct argument_place *place = layout->places; place < layout->places + layout->count; place++)
         for (size_t at = place->offset + -(base + place->offset) % sizeof(tensor_map);
              at + sizeof(tensor_map) <= place->offset + place->bytes; at += sizeof(tensor_map))
-            if (tensor_maps_read(packed + at, &array) && tensor_maps_add(out, &array) && ++maps == 2)
+            if (read_given(packed + at, &array) && tensor_maps_add(out, &array) && ++maps == 2)
                 out->of_first_two = out->count;
 }
 

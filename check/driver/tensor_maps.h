@@ -21,8 +21,8 @@ typedef struct mapped_arrays {
     mapped_array items[MOST_MAPPED_ARRAYS];
 } mapped_arrays;
 
-/* False if the bytes are no map of the program's memory. */
-bool tensor_maps_read(const void *bytes, mapped_array *array);
+/* Reads a map that a recorded kernel made. False if the bytes are no map of the program's memory. */
+bool tensor_maps_read_made(const void *bytes, mapped_array *array);
 
 /* Adds the array, unless it is there already. False if there is no room. */
 bool tensor_maps_add(mapped_arrays *arrays, const mapped_array *added);

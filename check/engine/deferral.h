@@ -1,7 +1,7 @@
 /* Predicted launches that cannot reach the host's memory wait here, so that many are judged in one go.
  * Between two launches a framework drives the engine's code and tables out of the processor's caches. They
- * are all judged before the engine hears of anything else, so each verdict is as it would have been. Call
- * with the engine locked. */
+ * are in order on one stream, and are all judged before the engine hears of anything else, so each meets the
+ * same conflicts as it would have. Call with the engine locked. */
 #ifndef CHECK_ENGINE_DEFERRAL_H
 #define CHECK_ENGINE_DEFERRAL_H
 

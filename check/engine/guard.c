@@ -1,6 +1,7 @@
 #include "check/engine/guard.h"
 
 #include "check/engine/callback.h"
+#include "check/engine/deferral.h"
 #include "check/engine/engine.h"
 #include "check/engine/fault.h"
 #include "check/engine/log.h"
@@ -176,7 +177,7 @@ static fault_action judge_fault(uint64_t address, fault_access access) {
 
 static fault_action on_fault(uint64_t address, fault_access access) {
     bool is_engine = engine_is_held_here();
-    if (!is_engine && !engine_enter()) {
+    if (!is_engine && !engine_lock()) {
         /* A forked child has no copies pending. */
         bool was_guarded = guards.count != 0;
         for (; guards.count; guards.count--)
@@ -184,10 +185,12 @@ static fault_action on_fault(uint64_t address, fault_access access) {
         return was_guarded ? FAULT_RETRY : FAULT_NOT_OURS;
     }
     fault_action action = classify(address);
-    if (action == FAULT_RETRY && (is_engine || device_depth))
+    if (action == FAULT_RETRY && (is_engine || device_depth)) {
         open_guards_at(address);
-    else if (action == FAULT_RETRY)
+    } else if (action == FAULT_RETRY) {
+        deferral_catch_up();
         action = judge_fault(address, access);
+    }
     if (!is_engine)
         engine_leave();
     return action;

@@ -266,6 +266,14 @@ uint64_t check_allocation_end(uint64_t address) {
     return end;
 }
 
+bool check_was_allocated(uint64_t address) {
+    if (!engine_lock())
+        return false;
+    bool is_known = memory_live_at(address) || memory_judged_at(address);
+    engine_unlock();
+    return is_known;
+}
+
 void memory_end_context(uint64_t context) {
     for (range_node *node = ranges_first(live.root, 0, UINT64_MAX); node;) {
         memory_block *block = (memory_block *)node;

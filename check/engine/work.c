@@ -185,7 +185,8 @@ uint64_t check_work_issue(const check_work *work) {
         return 0;
     operation *op = create_operation(work);
     uint64_t number = op->tick;
-    if ((op->flags & CHECK_PREDICTED) && !(op->flags & (CHECK_LATE | OPERATION_REACHES_HOST))) {
+    if ((op->flags & CHECK_PREDICTED) &&
+        !(op->flags & (CHECK_LATE | CHECK_OVERLAPS | OPERATION_REACHES_HOST))) {
         deferral_add(op, work->stream, work->launch);
         engine_unlock();
         return number;

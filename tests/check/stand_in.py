@@ -14,7 +14,7 @@ from pathlib import Path
 READ, WRITE, UPDATE, POLL, SIGNAL = range(5)
 MAPPED_READ, MADE_MAP = 6, 7
 PRIMARY = 1
-RESOURCE, CONTEXT_STARTS, MODULE_LOADED = 3, 2, 9
+RESOURCE, CONTEXT_STARTS, CONTEXT_ENDS, MODULE_LOADED = 3, 2, 4, 9
 KERNEL_NODE, FILL_NODE, HOST_NODE, CHILD_NODE, ALLOCATION_NODE, CONDITIONAL_NODE = 0, 2, 3, 4, 10, 13
 OVERLAP, COMPLETION_EVENT = 6, 12
 
@@ -22,7 +22,16 @@ OVERLAP, COMPLETION_EVENT = 6, 12
 class State(ctypes.Structure):
     _fields_ = [
         (name, ctypes.c_uint64)
-        for name in ("is_stuck", "is_slow", "refuses_events", "has_graph", "patches", "recorded", "current")
+        for name in (
+            "is_stuck",
+            "is_slow",
+            "refuses_events",
+            "refuses_launches",
+            "has_graph",
+            "patches",
+            "recorded",
+            "current",
+        )
     ]
 
 

@@ -53,12 +53,12 @@ typedef struct graph {
 
 /* The script reads and sets these. */
 struct {
-    uint64_t is_stuck, is_slow, refuses_events, has_graph, patches, recorded_launches;
+    uint64_t is_stuck, is_slow, refuses_events, refuses_launches, has_graph, patches, recorded_launches;
     CUcontext current;
 } stand_in;
 
 static Sanitizer_CallbackFunc subscriber;
-static bool is_enabled[MOST_CALLS], is_busy;
+static bool is_enabled[MOST_CALLS], tells_launches, is_busy;
 static recorder_word launch_word;
 static bool sees_tensor_loads;
 static const check_span *touched; /* by the latest recorded kernel */
@@ -142,7 +142,8 @@ static Sanitizer_LaunchData launch_of(kernel *code) {
 void stand_in_run(kernel *code, const check_span *spans, size_t count) {
     Sanitizer_LaunchData told = launch_of(code);
     launch_word = UINT64_MAX;
-    stand_in_tell(SANITIZER_CB_DOMAIN_LAUNCH, SANITIZER_CBID_LAUNCH_BEGIN, &told);
+    if (tells_launches)
+        stand_in_tell(SANITIZER_CB_DOMAIN_LAUNCH, SANITIZER_CBID_LAUNCH_BEGIN, &told);
     is_busy = true;
     require(code->module->is_patched == (launch_word != UINT64_MAX),
             "only patched code, and all of it, needs data");
@@ -185,6 +186,8 @@ SanitizerResult sanitizerEnableCallback(uint32_t enable, Sanitizer_SubscriberHan
         return SANITIZER_ERROR_INVALID_PARAMETER;
     if (domain == SANITIZER_CB_DOMAIN_DRIVER_API)
         is_enabled[id] = enable;
+    if (domain == SANITIZER_CB_DOMAIN_LAUNCH && id == SANITIZER_CBID_LAUNCH_BEGIN)
+        tells_launches = enable;
     return SANITIZER_SUCCESS;
 }
 
@@ -238,6 +241,10 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
                         CUstream handle, void **arguments, void **extra) {
     const recorder_reduction *job = arguments[0];
+    if (stand_in.refuses_launches) {
+        touched_count = 0;
+        return CUDA_ERROR_LAUNCH_FAILED;
+    }
     ring = job->ring;
     for (; touched_count; touched_count--, touched++)
         if ((int)touched->mode == RECORDER_RECEIPT)

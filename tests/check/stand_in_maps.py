@@ -22,6 +22,10 @@ def describe(address, columns=256, rows=128):
     return struct.pack("Q14I", address, 0x46522, *strides, *last_indices, 0x3F000000, 0x1F, 0)
 
 
+def load_hopper():
+    return s.load_module(lambda _: Path(os.environ["HOPPER_CUBIN"]).read_bytes())
+
+
 def made(described):
     return s.MADE_MAP, place(described), 0
 
@@ -58,7 +62,7 @@ def recorded_maps(launch, what, racy_steps="0", steps="1"):
 
 def own_product(launch, what, racy_steps="0", steps="1"):
     """It multiplies 128 by 256 items and 256 by 256. Its result is its first map."""
-    hopper = s.load_module(lambda _: Path(os.environ["HOPPER_CUBIN"]).read_bytes())
+    hopper = load_hopper()
     kernel = Kernel(
         *((module, "product") if launch == "that multiplies nothing" else (hopper, "own_product")), MAP_BYTES
     )
@@ -81,6 +85,29 @@ def own_product(launch, what, racy_steps="0", steps="1"):
             kernel.launch(two, [maps], *touched, is_packed=True)
         else:
             copy(spare, *reads[what], two)
+        call("cuCtxSynchronize")
+
+
+def some_maps_made(launch, what, racy_step="0", steps="1"):
+    """The kernel is given a map of one array, and pointers to the others."""
+    name = "reducing_product" if launch == "that may reach multicast memory" else "product"
+    code = load_hopper() if name == "reducing_product" else module
+    kernel, spare = Kernel(code, name, 48 + 64, 8, 8), allocate(SIZE)
+    output = allocate(SIZE, None, "cuMemAllocAsync", two)
+    order(two, one)
+    given, loaded, maps = {
+        "in place": (output, [a, output], [a]),
+        "with an unused input": (a, [a], [b, output]),
+    }.get(launch, (a, [a], [output]))
+    touched = [(s.MAPPED_READ, each, SIZE) for each in loaded] + [made(describe(each)) for each in maps]
+    for step in range(int(steps)):
+        kernel.launch(one, [bytes(48) + describe(given), b, output], *touched, is_packed=True)
+        if step != int(racy_step):
+            order(one, two)
+        if what == "free output":
+            call("cuMemFreeAsync", output, two)
+        else:
+            copy(spare, {"read input": a, "read unused input": b, "read output": output}[what], SIZE, two)
         call("cuCtxSynchronize")
 
 

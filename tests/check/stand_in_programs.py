@@ -86,6 +86,31 @@ def launches_alone(ending):
     (os._exit if ending == "abruptly" else sys.exit)(0)
 
 
+def overlapping_chain():
+    for _ in range(STEPS):
+        move(b, a, one)
+    call("cuCtxSynchronize")
+    for arrays in [(a, b), (b, a)] * 10:
+        move(*arrays, one, attribute=(s.OVERLAP, 1))
+
+
+def race_after_a_failed_context():
+    """Nothing but the wait at the end can bring the kernel's recording in."""
+    s.state.refuses_launches = True
+    move(b, a, one)
+    s.state.refuses_launches = False
+    s.driver.stand_in_tell(s.RESOURCE, s.CONTEXT_ENDS, words(s.PRIMARY, 0))
+    s.end_queued_kernels()
+    s.create_context(2)
+    s.state.current = 2
+    array = allocate(SIZE)
+    Kernel(s.load_module(), "writer", 8).launch(s.make_stream(2), [array], (WRITE, array, SIZE))
+    fill(array, SIZE, s.make_stream(2))
+    call("cuCtxSynchronize")
+    print("{}", flush=True)
+    os._exit(0)
+
+
 def decoding():
     cache, grown = allocate(STEPS * 256), allocate(STEPS * 256)
     for step in range(1, STEPS):

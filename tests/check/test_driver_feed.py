@@ -83,6 +83,10 @@ class DriverFeedTest(StandInTest):
         self.assertNotIn("unfinished", self.check(SUSPECTED, "launches_alone", "once", options=EARLY)["unchecked"])
         self.assertEqual(self.check([], "launches_alone", "abruptly", options=EARLY)["unchecked"]["unfinished"], 1)
         self.check(ERROR, "launches_alone", "recurs", options=EARLY)
+        self.check(ERROR, "overlapping_chain", options=EARLY)
+
+    def test_a_recording_that_failed_hides_no_later_one(self):
+        self.assertEqual(self.check(ERROR, "race_after_a_failed_context")["unchecked"], {"unseen-kernel": 1})
 
     def test_bytes_that_follow_from_a_count_draw_no_suspicion(self):
         self.assertGreater(self.check([], "ring_buffer", options=EARLY)["processes"][0]["repeats"], 700)
@@ -325,6 +329,17 @@ class TensorMapTest(StandInTest):
         self.check([], *program, "read input", "200", "400", options=EARLY)
         self.check(SUSPECTED, *program, "read output", "200", "400", options=EARLY)
         self.check(ERROR, *program, "read output", "200 201", "400", options=EARLY)
+
+    def test_a_kernel_may_be_given_some_maps_and_make_others(self):
+        self.check(SUSPECTED, "some_maps_made", "in place", "read output")
+        self.check([("freed-in-use", "suspected")], "some_maps_made", "plain", "free output")
+        self.check(SUSPECTED, "some_maps_made", "plain", "read output", "80", "100", options=EARLY)
+        self.check([], "some_maps_made", "plain", "read input", "80", "100", options=EARLY)
+        self.check([], "some_maps_made", "with an unused input", "read unused input", "80", "100", options=EARLY)
+
+    def test_no_map_is_sought_where_a_multicast_address_may_be(self):
+        report = self.check([], "some_maps_made", "that may reach multicast memory", "read output")
+        self.assertEqual(report["unchecked"], {"tensor-map": 1})
 
     def test_the_outputs_of_a_grouped_product_are_suspected(self):
         self.check(SUSPECTED, "grouped_product", "read output")

@@ -29,6 +29,12 @@ INLINE void or_into(recorder_word *word, recorder_word bits) {
     asm volatile("red.global.or.b64 [%0], %1;" ::"l"(word), "l"(bits));
 }
 
+INLINE recorder_word exchange(recorder_word *word, recorder_word bits) {
+    recorder_word found;
+    asm volatile("atom.global.exch.b64 %0, [%1], %2;" : "=l"(found) : "l"(word), "l"(bits));
+    return found;
+}
+
 INLINE unsigned lane_number() {
     unsigned lane;
     asm("mov.u32 %0, %%laneid;" : "=r"(lane));
@@ -60,7 +66,10 @@ INLINE void set_bits(recorder_word launch, unsigned mode, uint64_t address, reco
     }
     auto *word =
         (recorder_word *)(table + 1) + slot * RECORDER_PAGE_WORDS + address / 64 % RECORDER_PAGE_WORDS;
-    or_into(word, bits);
+    if (mode != CHECK_UPDATE || bits != ~0ull)
+        or_into(word, bits);
+    else if (exchange(word, bits))
+        table->tallies[launch >> RECORDER_TICKET_SHIFT].has_repeated_update = 1;
 }
 
 INLINE recorder_word low_bits(unsigned count) {

@@ -49,7 +49,8 @@ typedef unsigned long long recorder_word;
 
 typedef struct recorder_tally {
     uint32_t blocks, wanted, lost;
-    uint32_t generation; /* counts the launches that have had this ticket */
+    uint32_t has_repeated_update; /* of 64 aligned bytes, as when a tensor map in memory is replaced */
+    uint32_t generation;          /* counts the launches that have had this ticket */
 } recorder_tally;
 
 /* Aligned to a page, and followed by one bitmap for each slot. */

@@ -108,14 +108,14 @@ INLINE void send_runs(const recorder_reduction &job, recorder_word key, const re
 }
 
 /* A kernel puts a tensor map in memory by atomic exchanges of its 128 bytes. This sends the maps that are
- * left in a page of atomic updates, and a map of zeros for any other update. Many blocks of a kernel make the
- * same maps, so each is sent once. */
+ * left in a page of atomic updates. It sends a map of zeros if there were other updates, or if a map was
+ * replaced. Many blocks of a kernel make the same maps, so each is sent once. */
 INLINE void send_maps(const recorder_reduction &job, recorder_word key, const ulonglong2 *bitmap) {
     recorder_word launch = key >> RECORDER_PART_SHIFT << RECORDER_PART_SHIFT | (recorder_word)RECORDER_RECEIPT
                                                                                    << RECORDER_MODE_SHIFT;
     auto *page = (const map_in_memory *)((key & RECORDER_PAGE_MASK) << RECORDER_PAGE_SHIFT);
     unsigned lane = threadIdx.x % 32;
-    bool has_other_updates = false;
+    bool has_other_updates = job.table->tallies[job.ticket].has_repeated_update;
 #pragma unroll 1
     for (unsigned first = 0; first < RECORDER_PAGE_WORDS / 2; first += 32) {
         ulonglong2 bits = bitmap[first + lane];
@@ -178,7 +178,7 @@ INLINE void send_receipt(const recorder_reduction &job) {
     if (atomicInc(&tally->blocks, gridDim.x - 1) != gridDim.x - 1)
         return;
     __threadfence();
-    tally->wanted = 0;
+    tally->wanted = tally->has_repeated_update = 0;
     tally->generation++;
     recorder_word key = (recorder_word)job.ticket << RECORDER_TICKET_SHIFT | (recorder_word)RECORDER_RECEIPT
                                                                                  << RECORDER_MODE_SHIFT;

@@ -205,6 +205,21 @@ def triton_product_by_made_maps_read_early(fixed):
         assert product.min().item() == 256 or not fixed  # blamed
 
 
+def triton_product_replaces_its_map():
+    """The map that the kernel leaves describes an array that it never writes."""
+    from triton_product import TILE, multiply_into_the_first
+
+    left, right, products = (
+        torch.ones(rows, TILE, device="cuda", dtype=torch.bfloat16) for rows in (TILE, TILE, 2 * TILE)
+    )
+    side = torch.cuda.Stream()
+    torch.cuda.synchronize()
+    multiply_into_the_first[(1,)](products, left, right, 2, TILE)
+    with torch.cuda.stream(side):
+        assert products[TILE:].max().item() == 1
+    assert products[:TILE].min().item() == TILE
+
+
 def grouped_product_read_early(fixed):
     """made-suspected-race"""
     tokens, experts = (torch.ones(shape, device="cuda", dtype=torch.bfloat16) for shape in ((4096, 256), (8, 256, 512)))

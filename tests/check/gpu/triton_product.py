@@ -7,6 +7,8 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 TILE = 64
 
+triton.set_allocator(lambda size, _alignment, _stream: torch.empty(size, device="cuda", dtype=torch.int8))
+
 
 @triton.jit
 def multiply_tile(product, left, right, depth, tile: tl.constexpr):
@@ -28,8 +30,19 @@ def describe_and_multiply_tile(product, left, right, rows, columns, depth, tile:
     )
 
 
+@triton.jit
+def multiply_into_the_first(products, left, right, count, side: tl.constexpr):
+    """It makes a map of each product in turn, in one place."""
+    first = tl.make_tensor_descriptor(left, [side, side], [side, 1], [side, side]).load([0, 0])
+    second = tl.make_tensor_descriptor(right, [side, side], [side, 1], [side, side]).load([0, 0])
+    total = tl.dot(first, second).to(tl.bfloat16)
+    for index in tl.range(count, num_stages=1):
+        product = tl.make_tensor_descriptor(products + index * side * side, [side, side], [side, 1], [side, side])
+        if index == 0:
+            product.store([0, 0], total)
+
+
 def multiply_by_made_maps(left, right):
-    triton.set_allocator(lambda size, _alignment, _stream: torch.empty(size, device="cuda", dtype=torch.int8))
     product = left.new_empty(left.shape[0], right.shape[1])
     grid = product.shape[0] // TILE, product.shape[1] // TILE
     describe_and_multiply_tile[grid](product, left, right, *product.shape, left.shape[1], TILE)
