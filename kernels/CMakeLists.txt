@@ -15,7 +15,8 @@ if(TOWPATH_AMD_KERNELS AND TOWPATH_CLANG AND TOWPATH_LLD)
     foreach(architecture gfx90a gfx942 gfx1100) # as in embed.c
         set(output ${CMAKE_CURRENT_BINARY_DIR}/${architecture})
         add_custom_command(OUTPUT ${output}.hsaco DEPENDS device.c ${headers} VERBATIM
-            COMMAND ${TOWPATH_CLANG} -std=c11 -O3 -fno-unroll-loops -ffreestanding -fvisibility=hidden -nogpulib
+            COMMAND ${CMAKE_C_COMPILER_LAUNCHER} ${TOWPATH_CLANG}
+                    -std=c11 -O3 -fno-unroll-loops -ffreestanding -fvisibility=hidden -nogpulib
                     --target=amdgcn-amd-amdhsa -mcpu=${architecture} -mcode-object-version=4
                     -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/include
                     -c ${CMAKE_CURRENT_SOURCE_DIR}/device.c -o ${output}.o
