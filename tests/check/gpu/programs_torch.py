@@ -179,11 +179,15 @@ def product_on_a_branch_read_early(fixed):
         products[1].sum().item()  # blamed
 
 
+def make_factors():
+    return [torch.ones(shape, device="cuda", dtype=torch.bfloat16) for shape in ((512, 256), (256, 1024))]
+
+
 def triton_product_read_early(fixed):
     """mapped-race"""
     from triton_product import multiply
 
-    left, right = (torch.ones(shape, device="cuda", dtype=torch.bfloat16) for shape in ((512, 256), (256, 1024)))
+    left, right = make_factors()
     side = torch.cuda.Stream()
     product = multiply(left, right)  # blamed
     if fixed:
@@ -196,7 +200,7 @@ def triton_product_by_made_maps_read_early(fixed):
     """made-race"""
     from triton_product import multiply_by_made_maps
 
-    left, right = (torch.ones(shape, device="cuda", dtype=torch.bfloat16) for shape in ((512, 256), (256, 1024)))
+    left, right = make_factors()
     side = torch.cuda.Stream()
     product = multiply_by_made_maps(left, right)  # blamed
     if fixed:
@@ -237,7 +241,7 @@ def triton_factor_rewritten_early(fixed):
     """mapped-race"""
     from triton_product import multiply
 
-    left, right = (torch.ones(shape, device="cuda", dtype=torch.bfloat16) for shape in ((512, 256), (256, 1024)))
+    left, right = make_factors()
     side = torch.cuda.Stream()
     torch.cuda.synchronize()
     multiply(left, right)  # blamed
