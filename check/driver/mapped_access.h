@@ -34,8 +34,7 @@ void mapped_access_note(mapped_access *access, check_span touched, bool is_mappe
 bool mapped_access_seeks_maps(const mapped_access *access);
 
 /* Tells of a map that the launch left in memory. Bytes that are no map say that it replaced a map or made
- * other atomic updates.
- */
+ * other atomic updates. */
 void mapped_access_note_map(mapped_access *access, const void *bytes);
 
 /* Adds the inferred stores to the kernel's work, and frees `access`. `is_whole` says that no load was lost.
