@@ -104,19 +104,20 @@ static void send(recorder_run run) {
     ring[ring_heads[(uintptr_t)stand_in.current % MOST_CONTEXTS]++ % RECORDER_RING_RUNS] = run;
 }
 
+static recorder_word receipt_key(recorder_word ticket) {
+    return ticket << RECORDER_TICKET_SHIFT | (recorder_word)RECORDER_RECEIPT << RECORDER_MODE_SHIFT;
+}
+
 static void send_receipt(uint32_t ticket) {
-    send((recorder_run){(recorder_word)ticket << RECORDER_TICKET_SHIFT | (recorder_word)RECORDER_RECEIPT
-                                                                             << RECORDER_MODE_SHIFT,
-                        RECORDER_WHOLE});
+    send((recorder_run){receipt_key(ticket), RECORDER_WHOLE});
 }
 
 /* A span of the receipt's mode stands for a tensor map that the kernel made, and has the address of its
  * words. */
 static void send_map(const recorder_reduction *job, const uint32_t *words) {
-    recorder_word key = (recorder_word)job->ticket << RECORDER_TICKET_SHIFT | (recorder_word)RECORDER_RECEIPT
-                                                                                  << RECORDER_MODE_SHIFT;
     for (unsigned i = 0; job->seeks_maps && i < RECORDER_MAP_WORDS; i++)
-        send((recorder_run){key, (recorder_word)words[i] << 32 | (RECORDER_MAP_WORD + i)});
+        send((recorder_run){receipt_key(job->ticket),
+                            (recorder_word)words[i] << 32 | (RECORDER_MAP_WORD + i)});
 }
 
 static void send_span(check_span span, uint64_t grid) {
